@@ -1,0 +1,42 @@
+"""Every setting, read from ORCHESTRATOR_* environment variables."""
+
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from orchestrator.errors import OrchestratorError
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ORCHESTRATOR_", env_ignore_empty=True)
+
+    redis_url: str | None = None
+    broker_url: str | None = None
+    flows: str = "flows"
+    data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("orchestrator"))
+    artifacts_url: str | None = None
+    lease_seconds: float = Field(default=10, ge=1)
+    replay_cache: int = Field(default=256, ge=0)
+    retention_seconds: float = Field(default=30 * 24 * 3600, gt=0)
+    task_events: bool = False
+    max_value_bytes: int = Field(default=32 * 2**20, gt=0)
+    max_state_bytes: int = Field(default=2**20, gt=0)
+    max_items: int = Field(default=250_000, gt=0)
+    max_steps: int = Field(default=2_000_000, gt=0)
+    max_depth: int = Field(default=200, gt=0)
+
+    @property
+    def flow_modules(self) -> list[str]:
+        return [name.strip() for name in self.flows.split(",") if name.strip()]
+
+
+def load_settings(**overrides: Any) -> Settings:
+    try:
+        return Settings(**overrides)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = f"ORCHESTRATOR_{str(problem['loc'][0]).upper()}"
+        raise OrchestratorError(f"{name} is not valid: {problem['msg']}. Correct it or unset it.") from None
