@@ -1,0 +1,125 @@
+"""What a flow's JSON Schema asks of a table: which columns, of which kinds."""
+
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+Schema = dict[str, Any]
+Kind = Literal["text", "integer", "float", "decimal", "boolean", "date", "date-time", "nested", "any"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: Kind = "any"
+    required: bool = False
+    nullable: bool = False
+    options: tuple[Schema, ...] = ()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """With no `columns` and no `value`, any table is welcome and its cells stay as they are."""
+
+    columns: dict[str, Column] = field(default_factory=dict)  # by `match_key` of each name
+    others: Column | Literal["drop", "refuse"] = Column("")  # what becomes of the columns that are not named
+    value: Column | None = None  # set where an item may be a bare value instead of a row
+    wrapper: str | None = None  # the field that holds the list, where the input is an object
+
+    def names(self, heading: str) -> bool:
+        return match_key(heading) in self.columns
+
+    def missing(self, keys: set[str]) -> list[str]:
+        return [column.name for key, column in self.columns.items() if column.required and key not in keys]
+
+
+@lru_cache(maxsize=1024)
+def match_key(heading: str) -> str:
+    """`Order ID`, `orderId` and `order_id` are the same column."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def field_name(heading: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", heading)
+    return re.sub(r"\W+", "_", words).strip("_").lower() or heading
+
+
+def takes_text(schema: Schema | None) -> bool:
+    return schema is not None and any(option.get("type") == "string" for option in _options(schema, schema))
+
+
+def shape_of(schema: Schema | None) -> Shape | None:
+    """None if the flow takes no list."""
+    root = schema or {}
+    options = _options(root, root)
+    for option in options:
+        if option.get("type") in ("array", None):
+            return _list_shape(option, root)
+    for option in options:
+        lists = {
+            name: inner
+            for name, value in option.get("properties", {}).items()
+            for inner in _options(value, root)
+            if inner.get("type") == "array"
+        }
+        candidates = option.get("required") or list(lists)
+        if len(candidates) == 1 and candidates[0] in lists:
+            return _list_shape(lists[candidates[0]], root, wrapper=candidates[0])
+    return None
+
+
+def _list_shape(array: Schema, root: Schema, wrapper: str | None = None) -> Shape:
+    items = _options(array.get("items", {}), root)
+    rows = [item for item in items if item.get("type") == "object"]
+    bare = [item for item in items if item.get("type") in ("string", "integer", "number", "boolean")]
+    value = _column("value", {"anyOf": bare}, root, required=True) if bare else None
+    if len(rows) != 1:
+        # Several kinds of row have no one set of columns; the flow tells them apart itself.
+        return Shape(value=None if rows else value, wrapper=wrapper)
+    properties, required = rows[0].get("properties", {}), rows[0].get("required", ())
+    columns = {match_key(name): _column(name, inner, root, name in required) for name, inner in properties.items()}
+    extra = rows[0].get("additionalProperties", None if columns else True)
+    if extra is None or extra is False:
+        return Shape(columns, "drop" if extra is None else "refuse", value, wrapper)
+    return Shape(columns, _column("", extra, root, required=False), value if columns else None, wrapper)
+
+
+def _column(name: str, schema: Schema | bool, root: Schema, required: bool) -> Column:
+    every = _options(schema, root)
+    options = tuple(option for option in every if option.get("type") != "null")
+    return Column(name, _kind(options), required, nullable=len(options) < len(every), options=options)
+
+
+def _kind(options: tuple[Schema, ...]) -> Kind:
+    types = {option.get("type") for option in options}
+    formats = {option.get("format") for option in options}
+    if types == {"string"}:
+        return "date" if formats == {"date"} else "date-time" if formats == {"date-time"} else "text"
+    if types == {"number", "string"}:  # how pydantic describes a Decimal
+        return "decimal"
+    if types == {"integer"}:
+        return "integer"
+    if types == {"boolean"}:
+        return "boolean"
+    if types and types <= {"integer", "number"}:
+        return "float"
+    return "nested" if types and types <= {"array", "object"} else "any"
+
+
+def _options(schema: Schema | bool, root: Schema, seen: tuple[str, ...] = ()) -> list[Schema]:
+    """The alternatives that a schema allows, each with references followed and at most one type."""
+    if isinstance(schema, bool):
+        return [{}]
+    rest = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf", "oneOf")}
+    if reference := schema.get("$ref"):
+        if reference in seen:
+            return []
+        target = root.get("$defs", {}).get(reference.removeprefix("#/$defs/"), {})
+        return [option | rest for option in _options(target, root, (*seen, reference))]
+    if branches := schema.get("anyOf") or schema.get("oneOf"):
+        return [rest | option for branch in branches for option in _options(branch, root, seen)]
+    if isinstance(schema.get("type"), list):
+        return [schema | {"type": name} for name in schema["type"]]
+    return [schema]
