@@ -1,0 +1,1 @@
+"""The parts that the refund flows share: policy, shop, payments, review and their nodes."""

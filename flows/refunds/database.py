@@ -1,0 +1,89 @@
+"""Connections to the shop, on SQLite or PostgreSQL."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, date, datetime
+from functools import cache, lru_cache
+
+from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, select
+from sqlalchemy.exc import ArgumentError, OperationalError
+
+from flows.refunds import sample
+from flows.refunds.settings import settings
+from flows.refunds.tables import metadata
+from orchestrator import OrchestratorError, RetryConfig, Settings
+
+SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=[OperationalError])
+_opening = threading.Lock()
+
+
+def today() -> date:
+    return datetime.now(UTC).date()
+
+
+@contextmanager
+def reading() -> Iterator[Connection]:
+    with _shop().connect() as connection:
+        yield connection
+
+
+@contextmanager
+def writing(lock: str) -> Iterator[Connection]:
+    """A transaction that runs alone among all those, in any process, that name the same `lock`."""
+    with _shop().begin() as connection:
+        _take(connection, lock)
+        yield connection
+
+
+def _take(connection: Connection, lock: str) -> None:
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    else:
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"refunds:{lock}"))))
+
+
+def _shop() -> Engine:
+    with _opening:
+        # Keyed by process, since a connection must not cross a fork.
+        engine = _engine(settings.shop_database_url, os.getpid())
+        _prepare(engine, today())
+        return engine
+
+
+@cache
+def _engine(address: str | None, process: int) -> Engine:
+    url = _url(address)
+    if url.get_backend_name() == "sqlite":
+        return create_engine(url, connect_args={"timeout": 30})
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise OrchestratorError("SHOP_DATABASE_URL must name a SQLite or PostgreSQL database.")
+    url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
+    try:
+        # Each statement must see what was committed before its transaction got the lock.
+        return create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")
+    except ImportError as error:
+        raise OrchestratorError(f"The shop's driver is missing ({error}). Install orchestrator[postgres].") from None
+
+
+def _url(address: str | None) -> URL:
+    if address is None:
+        folder = Settings().data_dir
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return URL.create("sqlite", database=str(folder / "shop.db"))
+    try:
+        return make_url(address)
+    except (ArgumentError, ValueError):
+        raise OrchestratorError(
+            "SHOP_DATABASE_URL is not a database URL. Write sqlite:///shop.db or postgresql://user:password@host/shop."
+        ) from None
+
+
+@lru_cache(maxsize=1)
+def _prepare(engine: Engine, day: date) -> None:
+    with engine.begin() as connection:
+        _take(connection, "tables")
+        metadata.create_all(connection)
+        if settings.shop_database_url is None or settings.shop_sample_orders:
+            sample.refresh(connection, day)

@@ -1,0 +1,57 @@
+"""Who gets a refund. Change VERSION with any threshold: it is recorded with each review."""
+
+from datetime import timedelta
+from decimal import Decimal
+from enum import StrEnum
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+VERSION = "1"
+MAX_AGE_DAYS = 30
+AUTO_APPROVE_UNDER_USD = Decimal("50.00")
+AUTO_APPROVE_UNDER_REFUNDS = 3
+HISTORY = timedelta(days=365)
+TWO_PEOPLE_ABOVE_USD = Decimal("5000.00")
+TWO_PEOPLE_ROLES = ("finance", "manager")
+REVIEW_TIMEOUT = timedelta(days=7)
+
+
+class Decision(StrEnum):
+    DENY = "DENY"
+    AUTO_APPROVE = "AUTO_APPROVE"
+    MANUAL_REVIEW = "MANUAL_REVIEW"
+
+
+class Facts(BaseModel):
+    order_id: str = Field(min_length=1, coerce_numbers_to_str=True)
+    amount_usd: Decimal = Field(ge=0)
+    placed_days_ago: int = Field(ge=0)
+    chargeback_open: bool
+    prior_refunds_12mo: int = Field(ge=0)
+
+
+class Ruling(NamedTuple):
+    decision: Decision
+    reason: str
+
+
+def decide(facts: Facts) -> Ruling:
+    if facts.chargeback_open:
+        return Ruling(Decision.DENY, "A chargeback is open")
+    if facts.placed_days_ago > MAX_AGE_DAYS:
+        return Ruling(Decision.DENY, f"The order is more than {MAX_AGE_DAYS} days old")
+    if facts.amount_usd >= AUTO_APPROVE_UNDER_USD:
+        return Ruling(Decision.MANUAL_REVIEW, f"The amount is {AUTO_APPROVE_UNDER_USD} or more")
+    if facts.prior_refunds_12mo >= AUTO_APPROVE_UNDER_REFUNDS:
+        return Ruling(Decision.MANUAL_REVIEW, f"The customer had {facts.prior_refunds_12mo} refunds in 12 months")
+    return Ruling(Decision.AUTO_APPROVE, "Approved automatically")
+
+
+def reviewers(facts: Facts) -> tuple[str | None, ...]:
+    """The role of each person who must approve; None stands for any reviewer."""
+    return TWO_PEOPLE_ROLES if facts.amount_usd > TWO_PEOPLE_ABOVE_USD else (None,)
+
+
+def dollars(cents: int) -> Decimal:
+    return Decimal(cents).scaleb(-2)

@@ -1,0 +1,30 @@
+"""The refund application's settings, read from the environment."""
+
+from pydantic import Field, HttpUrl, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from orchestrator import OrchestratorError
+
+
+class RefundSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True)
+
+    shop_database_url: str | None = None
+    shop_sample_orders: bool = False
+    payments_url: HttpUrl | None = None
+    payments_queue: str | None = None
+    payments_timeout_seconds: float = Field(default=10, gt=0)
+    payments_max_attempts: int = Field(default=8, ge=1)
+    refund_exclude_starter: bool = False
+
+
+def _load() -> RefundSettings:
+    try:
+        return RefundSettings()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0]).upper()
+        raise OrchestratorError(f"{name} is not valid: {problem['msg']}. Correct it or unset it.") from None
+
+
+settings = _load()

@@ -1,0 +1,56 @@
+"""A shop as a user brings it: the documented columns, and nothing of ours."""
+
+import itertools
+from datetime import UTC, datetime, timedelta
+
+from sqlalchemy import NullPool, create_engine, text
+
+TABLES = (
+    "orders(order_id text primary key, customer_id text, amount_cents integer, placed_on date)",
+    "chargebacks(order_id text, is_open boolean)",
+    "refunds(order_id text primary key, amount_cents integer, refunded_on date, idempotency_key text)",
+)
+
+
+def days_ago(days):
+    return (datetime.now(UTC).date() - timedelta(days)).isoformat()
+
+
+class Shop:
+    def __init__(self, url):
+        self.url = url
+        self.engine = create_engine(url, poolclass=NullPool)
+        self._numbers = itertools.count(1)
+
+    def create_tables(self):
+        for table in TABLES:
+            self.sql(f"create table {table}")
+        return self
+
+    def sql(self, statement, parameters=None):
+        with self.engine.begin() as connection:
+            result = connection.execute(text(statement), parameters)
+            return [tuple(row) for row in result] if result.returns_rows else None
+
+    def orders(self, amounts, age=1, customer=None):
+        ids = [f"{next(self._numbers):06d}" for _ in amounts]
+        self.add(dict(zip(ids, amounts, strict=True)), age, customer)
+        return ids
+
+    def order(self, cents=1000, age=1, customer=None):
+        return self.orders([cents], age, customer)[0]
+
+    def add(self, amounts, age=1, customer=None):
+        rows = [{"id": id, "by": customer or id, "cents": cents, "on": days_ago(age)} for id, cents in amounts.items()]
+        self.sql("insert into orders values (:id, :by, :cents, :on)", rows)
+
+    def chargeback(self, order_id, is_open=True):
+        self.sql("insert into chargebacks values (:id, :open)", {"id": order_id, "open": is_open})
+
+    def refunded(self, order_id, age=1):
+        self.sql("insert into refunds values (:id, 1000, :on, 'earlier')", {"id": order_id, "on": days_ago(age)})
+
+    def ledger(self):
+        """Order id -> {key: cents}, the form in which the payment server keeps what it paid."""
+        rows = self.sql("select order_id, idempotency_key, amount_cents from refunds")
+        return {order_id: {key: cents} for order_id, key, cents in rows}
