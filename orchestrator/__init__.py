@@ -1,0 +1,96 @@
+"""Durable workflows in plain Python, on Celery and Redis."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.authoring.context import Context
+    from orchestrator.authoring.decorator import node
+    from orchestrator.authoring.events import Event, RequestInput
+    from orchestrator.authoring.function import FunctionNode
+    from orchestrator.authoring.graph import DEFAULT_ROUTE, Edge
+    from orchestrator.authoring.nodes import START, BaseNode, JoinNode, Node
+    from orchestrator.authoring.retry import RetryConfig
+    from orchestrator.authoring.workflow import Workflow
+    from orchestrator.client.asynchronous import AsyncClient, AsyncRun
+    from orchestrator.client.client import Client, Run
+    from orchestrator.client.models import Request, RunInfo
+    from orchestrator.errors import (
+        ConflictError,
+        InvalidAnswerError,
+        LimitError,
+        NodeError,
+        NodeTimeoutError,
+        NotAllowedError,
+        NotFoundError,
+        OrchestratorError,
+        StateSchemaError,
+        UnavailableError,
+        WorkflowDataError,
+    )
+    from orchestrator.settings import Settings
+    from orchestrator.values.sensitive import Sensitive
+
+# Each name is imported when it is first used, so that a command loads only what it needs.
+_HOMES = {
+    "authoring.context": ["Context"],
+    "authoring.decorator": ["node"],
+    "authoring.events": ["Event", "RequestInput"],
+    "authoring.function": ["FunctionNode"],
+    "authoring.graph": ["DEFAULT_ROUTE", "Edge"],
+    "authoring.nodes": ["START", "BaseNode", "JoinNode", "Node"],
+    "authoring.retry": ["RetryConfig"],
+    "authoring.workflow": ["Workflow"],
+    "client.asynchronous": ["AsyncClient", "AsyncRun"],
+    "client.client": ["Client", "Run"],
+    "client.models": ["Request", "RunInfo"],
+    "settings": ["Settings"],
+    "values.sensitive": ["Sensitive"],
+}
+
+__all__ = [
+    "DEFAULT_ROUTE",
+    "START",
+    "AsyncClient",
+    "AsyncRun",
+    "BaseNode",
+    "Client",
+    "ConflictError",
+    "Context",
+    "Edge",
+    "Event",
+    "FunctionNode",
+    "InvalidAnswerError",
+    "JoinNode",
+    "LimitError",
+    "Node",
+    "NodeError",
+    "NodeTimeoutError",
+    "NotAllowedError",
+    "NotFoundError",
+    "OrchestratorError",
+    "Request",
+    "RequestInput",
+    "RetryConfig",
+    "Run",
+    "RunInfo",
+    "Sensitive",
+    "Settings",
+    "StateSchemaError",
+    "UnavailableError",
+    "Workflow",
+    "WorkflowDataError",
+    "node",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'orchestrator' has no attribute {name!r}")
+        home = next((module for module, names in _HOMES.items() if name in names), "errors")
+        globals()[name] = found = getattr(importlib.import_module(f"orchestrator.{home}"), name)
+        return found
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -21,6 +21,14 @@ class UnavailableError(OrchestratorError):
     """Redis is out of reach or full. The same call may work later."""
 
 
+class FullError(UnavailableError):
+    """Redis is at its memory limit."""
+
+
+class WaitTimeoutError(OrchestratorError, TimeoutError):
+    """The caller's wait ran out. The run goes on."""
+
+
 class LimitError(OrchestratorError):
     """A value, the state or a run is past one of the stated limits."""
 

@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import Field, ValidationError
+from pydantic import Field, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from orchestrator.errors import OrchestratorError
+from orchestrator.errors import LimitError, OrchestratorError
 
 
 class Settings(BaseSettings):
@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     replay_cache: int = Field(default=256, ge=0)
     retention_seconds: float = Field(default=30 * 24 * 3600, gt=0)
     task_events: bool = False
+    webhook_url: str | None = None
+    webhook_secret: SecretStr | None = None
     max_value_bytes: int = Field(default=32 * 2**20, gt=0)
     max_state_bytes: int = Field(default=2**20, gt=0)
     max_items: int = Field(default=250_000, gt=0)
@@ -31,6 +33,13 @@ class Settings(BaseSettings):
     @property
     def flow_modules(self) -> list[str]:
         return [name.strip() for name in self.flows.split(",") if name.strip()]
+
+    def check_value_size(self, size: int, what: str) -> None:
+        if size > self.max_value_bytes:
+            raise LimitError(
+                f"{what} takes {size:,} bytes, past the limit of {self.max_value_bytes:,}. Keep large data in an "
+                "artifact (ctx.save_artifact) and pass its name, or raise ORCHESTRATOR_MAX_VALUE_BYTES."
+            )
 
 
 def load_settings(**overrides: Any) -> Settings:

@@ -1,0 +1,48 @@
+"""Bytes that are too large for state, kept by content in a folder or an object store."""
+
+import contextlib
+import hashlib
+import uuid
+from typing import Any
+
+from orchestrator.errors import NotFoundError
+from orchestrator.settings import Settings
+from orchestrator.values.digest import name_digest
+
+
+class Artifacts:
+    """Each scope of state has a folder, which goes when that state expires."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._url = settings.artifacts_url or str(settings.data_dir / "artifacts")
+
+    def _folder(self, scope: str) -> tuple[Any, str]:
+        import fsspec
+
+        files, root = fsspec.url_to_fs(self._url)
+        return files, f"{root}/{name_digest(scope)}"
+
+    def put(self, scope: str, data: bytes) -> str:
+        files, folder = self._folder(scope)
+        name = hashlib.sha256(data).hexdigest()
+        if not files.exists(f"{folder}/{name}"):
+            files.makedirs(folder, exist_ok=True)
+            partial = f"{folder}/{uuid.uuid4().hex}.part"
+            files.pipe_file(partial, data)
+            files.mv(partial, f"{folder}/{name}")
+        return name
+
+    def get(self, scope: str, name: str) -> bytes:
+        files, folder = self._folder(scope)
+        try:
+            return bytes(files.cat_file(f"{folder}/{name}"))
+        except FileNotFoundError:
+            raise NotFoundError(
+                "The artifact was saved, but this worker cannot see it. "
+                "Give every worker the same ORCHESTRATOR_ARTIFACTS_URL: a shared folder or an object store."
+            ) from None
+
+    def drop(self, scope: str) -> None:
+        files, folder = self._folder(scope)
+        with contextlib.suppress(FileNotFoundError):
+            files.rm(folder, recursive=True)

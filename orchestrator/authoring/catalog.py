@@ -1,0 +1,248 @@
+"""The code that a worker has loaded, and the addresses by which records name it.
+
+An address is JSON:
+  {"flow": name}                          a flow
+  {"ref": "module:variable"}              a node at the top level of a module
+  {"part": label, "of": address}          a node that another holds
+  {"copy": address, "with": fields}       `node(other, ...)`
+  {"class": "module:Name", "with": fields}  anything else, built again from its fields
+  {"func": "module:name"}                 a function
+
+Resolving one looks things up among what `load` found. It never imports.
+"""
+
+import functools
+import importlib
+import inspect
+import json
+import os
+import pkgutil
+import sys
+from collections.abc import Iterable
+from types import ModuleType
+from typing import Any
+
+from pydantic import BaseModel
+
+from orchestrator.authoring.convert import is_model, json_schema
+from orchestrator.authoring.decorator import as_node
+from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.function import FunctionNode
+from orchestrator.authoring.nodes import START, BaseNode, members
+from orchestrator.authoring.workflow import flow_input_type
+from orchestrator.errors import MissingCodeError, OrchestratorError, WorkflowDataError
+from orchestrator.replay.loop import order_as_completed
+from orchestrator.values.classes import class_path, loaded_class
+from orchestrator.values.codec import Packed, pack, unpack
+from orchestrator.values.digest import digest, dumps
+from orchestrator.values.sensitive import sensitive_fields
+
+_order_as_completed = functools.cache(order_as_completed)
+
+
+class Catalog:
+    def __init__(self, modules: Iterable[ModuleType]) -> None:
+        self.flows: dict[str, dict[str, BaseNode]] = {}
+        """By name, then by where they stand. A name with two entries cannot be started."""
+        self.sensitive: set[str] = set()
+        self._nodes: dict[str, BaseNode] = {"START": START}
+        self._functions: dict[str, Any] = {}
+        self._paths: dict[Any, str] = {}
+        self._wrapped: dict[Any, BaseNode] = {}
+        self._key = object()
+        self.resolve = functools.lru_cache(maxsize=4096)(self._resolve_spec)
+        START._memo[self._key] = {"ref": "START"}
+        found = [
+            (f"{module.__name__}:{label}", value)
+            for module in sorted(modules, key=lambda module: module.__name__)
+            for name, held in list(vars(module).items())
+            if not name.startswith("__")
+            for label, value in members(name, held)
+        ]
+        for path, value in found:
+            self._register(path, value)
+        for name, flows in self.flows.items():  # `node(flow, ...)` under the same name is no second flow.
+            originals = list(flows.values())
+            self.flows[name] = {p: f for p, f in flows.items() if f._memo.get("origin", [None])[0] not in originals}
+        for node in list(self._nodes.values()):
+            self._adopt(node)
+
+    @classmethod
+    def load(cls, names: Iterable[str]) -> "Catalog":
+        """Import the named modules, and every module of those that are packages."""
+        names = list(names)
+        _order_as_completed()
+        if sys.path[:1] != [os.getcwd()]:
+            sys.path.insert(0, os.getcwd())
+        for name in names:
+            _import_all(name)
+        packages = {name.partition(".")[0] for name in names}
+        return cls(module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages)
+
+    def _register(self, path: str, value: Any) -> None:
+        if inspect.isfunction(value):
+            self._allow(value, path)
+        elif isinstance(value, type):
+            if is_model(value):
+                self._note_model(value, set())
+            for member in vars(value).values():
+                if isinstance(member, staticmethod) and path.partition(":")[0] == value.__module__:
+                    self._allow(member.__func__, path)
+            if hasattr(value, "__orchestrator_node__") and not value.__module__.startswith("orchestrator."):
+                self._register(path, as_node(value))
+        elif isinstance(value, BaseNode) and value is not START:
+            self._nodes[path] = value
+            if self._key not in value._memo:
+                value._memo[self._key] = {"ref": path}
+                if value._is_flow:
+                    self.flows.setdefault(value.name, {})[path] = value
+
+    def _note_model(self, model: type[BaseModel], seen: set[Any]) -> None:
+        self.sensitive |= sensitive_fields(model)
+        kinds = [field.annotation for field in model.model_fields.values()]
+        while kinds:
+            kinds += getattr(kind := kinds.pop(), "__args__", ())
+            if is_model(kind) and kind not in seen:
+                seen.add(kind)
+                self._note_model(kind, seen)  # type: ignore[arg-type]
+
+    def _allow(self, function: Any, other_path: str) -> None:
+        path = f"{function.__module__}:{function.__qualname__}"
+        if self._functions.setdefault(path, function) is not function:
+            self._functions[path := other_path] = function
+        self._paths.setdefault(function, path)
+
+    def _adopt(self, node: BaseNode) -> None:
+        """Give the nodes that `node` holds an address, and allow the functions that it holds."""
+        for name, value in node:
+            for label, held in members(name, value):
+                if inspect.isfunction(held):
+                    self._allow(held, f"{node.name}.{label}")
+        for label, part in node._parts().items():
+            if self._key not in part._memo:
+                part._memo[self._key] = {"part": label, "of": self._describe(node)}
+                self._adopt(part)
+
+    def flow(self, name: str) -> BaseNode:
+        found = self.flows.get(name, {})
+        if len(found) != 1:
+            raise MissingCodeError(clash(name, found) if found else f"There is no flow named {name!r}")
+        return next(iter(found.values()))
+
+    def announcements(self) -> dict[str, dict[str, Any]]:
+        """What clients, which have no code, are told of each flow."""
+        told = {}
+        for name, found in self.flows.items():
+            flow, *others = found.values()
+            told[name] = {
+                "description": flow.description,
+                "outline": flow._outline(),
+                "input_schema": json_schema(flow_input_type(flow)),
+            } | ({"problem": clash(name, found)} if others else {})
+        return told
+
+    def node(self, node_like: Any) -> BaseNode:
+        if not inspect.isfunction(node_like):
+            return as_node(node_like)
+        if node_like not in self._wrapped:
+            self._wrapped[node_like] = as_node(node_like)
+        return self._wrapped[node_like]
+
+    def address(self, node: BaseNode, given: bool, schema: str | None) -> tuple[str, str]:
+        """The spec that a child's record holds, and the identity that its call is matched by."""
+        memo, key = node._memo, (self._key, given, schema)
+        if key not in memo:
+            address = self._describe(node)
+            built = "class" in address and not isinstance(node, FunctionNode)
+            identity = digest(node.name, node._identity(), str(node.parallel_worker), dumps(address) if built else "")
+            memo[key] = dumps({"node": address, "given": given, "schema": schema}), identity
+        return memo[key]  # type: ignore[no-any-return]
+
+    def _describe(self, value: Any) -> Any:
+        if isinstance(value, BaseNode):
+            if self._key in value._memo:
+                return value._memo[self._key]
+            if "origin" in value._memo:
+                original, changed = value._memo["origin"]
+                return {"copy": self._describe(original), "with": self._fields(value, changed)}
+        if isinstance(value, Definition) and self._findable(type(value)):
+            return {"class": class_path(type(value)), "with": self._fields(value, sorted(value.model_fields_set))}
+        if inspect.isfunction(value):
+            if value not in self._paths:
+                raise WorkflowDataError(
+                    f"Workers cannot find the function {value.__module__}.{value.__qualname__}. Define it at the top "
+                    "level of a module of the flows' package, or import it there by name."
+                )
+            return {"func": self._paths[value]}
+        if isinstance(value, type) and self._findable(value):
+            return {"type": class_path(value)}
+        if type(value) in (list, tuple):
+            return {type(value).__name__: [self._describe(item) for item in value]}
+        if type(value) is dict:
+            return {"dict": [[self._describe(key), self._describe(item)] for key, item in value.items()]}
+        return {"value": pack(value, "A node that is built inside a parent, not at the top level of a module,").text}
+
+    def _findable(self, cls: type) -> bool:
+        if loaded_class(class_path(cls)) is None:
+            raise WorkflowDataError(f"Workers cannot find {cls.__qualname__}. Define it at the top level of a module.")
+        return True
+
+    def _fields(self, value: Definition, names: Iterable[str]) -> dict[str, Any]:
+        return {name: self._describe(getattr(value, name)) for name in names}
+
+    def _resolve_spec(self, spec: str) -> tuple[BaseNode, bool, Any]:
+        """The node, whether it was given an input, and the state schema that it inherits."""
+        fields = json.loads(spec)
+        node = self._build(fields["node"])
+        if not isinstance(node, BaseNode):
+            raise MissingCodeError("A record names something that is not a node")
+        return node, fields.get("given", False), fields.get("schema") and self._build({"type": fields["schema"]})
+
+    def _build(self, address: dict[str, Any]) -> Any:
+        form, content = next(iter(address.items()))
+        fields = {name: self._build(item) for name, item in address.get("with", {}).items()}
+        match form:
+            case "flow":
+                return self.flow(content)
+            case "value":
+                return unpack(Packed(content))
+            case "list" | "tuple":
+                return (list if form == "list" else tuple)(map(self._build, content))
+            case "dict":
+                return {self._build(key): self._build(item) for key, item in content}
+            case "copy":
+                return self._adopted(self._build(content)._derive(**fields))
+            case "part":
+                found = self._build(address["of"])._parts().get(content)
+            case "class":
+                cls = loaded_class(content)
+                found = self._adopted(cls(**fields)) if cls and issubclass(cls, Definition) else None
+            case _:
+                found = loaded_class(content) if form == "type" else {"ref": self._nodes, "func": self._functions}[form].get(content)
+        if found is None:
+            raise MissingCodeError(f"The code has no {'function' if form == 'func' else 'node'} {content}")
+        return found
+
+    def _adopted(self, built: Any) -> Any:
+        if isinstance(built, BaseNode):
+            self._adopt(built)
+        return built
+
+
+def clash(name: str, places: Iterable[str]) -> str:
+    return f"Two flows are named {name!r} ({' and '.join(places)}). Rename one"
+
+
+def _import_all(name: str) -> None:
+    try:
+        module = importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        raise OrchestratorError(
+            f"There is no module {name!r} to load flows from. Run this in the folder that holds it, "
+            "or name your modules in ORCHESTRATOR_FLOWS."
+        ) from None
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
+        if not child.name.startswith(("__", "test_")) and child.name not in ("tests", "conftest"):
+            _import_all(f"{name}.{child.name}")

@@ -1,0 +1,69 @@
+"""Convert a value to what an annotation or schema asks for."""
+
+import dataclasses
+import functools
+import inspect
+from typing import Any
+
+from pydantic import BaseModel, PydanticSchemaGenerationError, PydanticUserError, TypeAdapter, ValidationError
+
+
+@functools.lru_cache(maxsize=4096)
+def _adapter(identity: int, kind: Any) -> TypeAdapter[Any] | None:
+    """`identity` keeps apart unions that differ only in order, which compare equal."""
+    try:
+        return TypeAdapter(kind)
+    except PydanticSchemaGenerationError:
+        return None
+
+
+def adapter(kind: Any) -> TypeAdapter[Any] | None:
+    if kind is None or kind is Any or kind is inspect.Parameter.empty:
+        return None
+    return _adapter(id(kind), kind) if _hashable(kind) else TypeAdapter(kind)
+
+
+def _hashable(value: Any) -> bool:
+    try:
+        hash(value)
+    except TypeError:
+        return False
+    return True
+
+
+def convert(kind: Any, value: Any, parse_text: bool = False) -> Any:
+    """In pydantic's lax mode, with a model standing for its dict. With `parse_text`, text may be JSON."""
+    reader = adapter(kind)
+    if reader is None:
+        return value
+    try:
+        return reader.validate_python(value)
+    except ValidationError:
+        if parse_text and isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+            return reader.validate_json(value)
+        opened = _open_models(value)
+        if opened == value:
+            raise
+    return reader.validate_python(opened, by_name=True)
+
+
+def _open_models(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return {name: _open_models(item) for name, item in value}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return {field.name: _open_models(getattr(value, field.name)) for field in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {key: _open_models(item) for key, item in value.items()}
+    return type(value)(map(_open_models, value)) if type(value) in (list, tuple) else value
+
+
+def json_schema(kind: Any) -> dict[str, Any] | None:
+    try:
+        reader = adapter(kind)
+        return reader and reader.json_schema()
+    except PydanticUserError:
+        return None
+
+
+def is_model(kind: Any) -> bool:
+    return isinstance(kind, type) and issubclass(kind, BaseModel)

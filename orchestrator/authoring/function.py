@@ -1,0 +1,130 @@
+"""A function as a node, and how its parameters are filled."""
+
+import dataclasses
+import inspect
+import typing
+from collections.abc import Callable, Coroutine
+from typing import Any, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, model_validator
+
+from orchestrator.authoring.context import Context
+from orchestrator.authoring.convert import convert, is_model
+from orchestrator.authoring.definition import require_module_level
+from orchestrator.authoring.events import Event, RequestInput
+from orchestrator.authoring.nodes import BaseNode, emit_all
+from orchestrator.errors import WorkflowDataError
+
+T = TypeVar("T", covariant=True)
+_EMPTY = inspect.Parameter.empty
+
+
+@dataclasses.dataclass(frozen=True)
+class Signature:
+    contexts: list[str]
+    parameters: dict[str, inspect.Parameter]
+    returns: Any
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Signature":
+        signature = inspect.signature(function)
+        contexts, parameters = [], {}
+        for name, parameter in signature.parameters.items():
+            kind = _hint(function, parameter.annotation)
+            if name == "ctx" or kind is Context or Context in typing.get_args(kind):
+                contexts.append(name)
+            elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+                parameters[name] = parameter.replace(annotation=kind)
+        return cls(contexts, parameters, _hint(function, signature.return_annotation))
+
+    @property
+    def receiver(self) -> str | None:
+        """The parameter that may get the input."""
+        return "node_input" if "node_input" in self.parameters else next(iter(self.parameters), None)
+
+
+def _hint(function: Callable[..., Any], annotation: Any) -> Any:
+    """One annotation at a time, so that a name imported only for type checkers does not spoil the others."""
+    if annotation is _EMPTY:
+        return None
+    holder = type("holder", (), {"__annotations__": {"it": annotation}})
+    try:
+        scope = {"Context": Context} | inspect.unwrap(function).__globals__
+        return typing.get_type_hints(holder, scope, {}, include_extras=True)["it"]
+    except NameError:
+        return None
+
+
+class FunctionNode(BaseNode, Generic[T]):
+    func: Callable[..., Any]
+    name: str = ""
+    auth_config: None = None
+    parameter_binding: Literal["state", "node_input"] = "state"
+
+    def __init__(self, **fields: Any) -> None:
+        require_module_level(function := fields.get("func"))
+        super().__init__(**fields | {"name": fields.get("name") or getattr(function, "__name__", "")})
+
+    @model_validator(mode="after")
+    def _state_is_declared(self) -> Self:
+        self._check_state_schema(self.state_schema)
+        return self
+
+    def _check_state_schema(self, schema: type[BaseModel] | None) -> None:
+        if schema and self.parameter_binding == "state":
+            signature = Signature.of(self.func)
+            for name in signature.parameters:
+                if name != signature.receiver and name not in schema.model_fields:
+                    raise ValueError(f"{self.name} takes {name!r} from state, but {schema.__name__} does not declare it")
+
+    def _signature(self) -> Signature:
+        """Read at first use, when the whole module is there to resolve annotations."""
+        memo = self._memo
+        if "signature" not in memo:
+            memo["signature"] = Signature.of(self.func)
+        return memo["signature"]  # type: ignore[no-any-return]
+
+    def _arguments(self, ctx: Context) -> dict[str, Any]:
+        signature, value = self._signature(), super()._arguments(ctx)["node_input"]
+        spread = self.parameter_binding == "node_input"
+        source: Any = (convert(dict, value, parse_text=True) if value is not None else {}) if spread else ctx.state
+        arguments = {}
+        for name, parameter in signature.parameters.items():
+            receives = not spread and name == signature.receiver
+            if name != "node_input" and not (receives and ctx._place.input_given) and name in source:
+                arguments[name] = convert(parameter.annotation, source[name])
+            elif name == "node_input" or (receives and (ctx._place.input_given or parameter.default is _EMPTY)):
+                arguments[name] = convert(parameter.annotation, value, parse_text=ctx._place.depth <= 1)
+                if name in ctx._secrets.names:
+                    ctx._secrets.remember(value)
+            elif parameter.default is _EMPTY:
+                raise WorkflowDataError(
+                    f"{self.name} needs {name!r}, which is not in {'its input' if spread else 'state'}. "
+                    "Provide it, or give the parameter a default."
+                )
+        return arguments
+
+    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
+        result = self.func(**arguments, **dict.fromkeys(self._signature().contexts, ctx))
+        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            return emit_all(ctx, result)
+        for item in result if inspect.isgenerator(result) else [result]:
+            ctx._emit(item)
+        return None
+
+    def _input_type(self) -> Any:
+        if self.input_schema or self.parameter_binding != "state":
+            return self.input_schema
+        signature = Signature.of(self.func)
+        return signature.parameters[signature.receiver].annotation if signature.receiver else None
+
+    def _output_type(self) -> Any:
+        returns = (self._memo.get("signature") or Signature.of(self.func)).returns
+        return self.output_schema or (returns if is_model(returns) and returns not in (Event, RequestInput) else None)
+
+    def _may_be_parent(self) -> bool:
+        functions = (self.func, inspect.unwrap(self.func))
+        return self.parallel_worker or any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions)
+
+    def _identity(self) -> str:
+        return f"{self.func.__module__}:{self.func.__qualname__}"

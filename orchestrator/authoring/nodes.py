@@ -1,0 +1,162 @@
+"""The node classes that users subclass, and the join."""
+
+from collections.abc import AsyncIterator, Coroutine
+from typing import Any, ClassVar, Self
+
+from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_validator
+
+from orchestrator.authoring.context import Context
+from orchestrator.authoring.convert import convert
+from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.retry import RetryConfig
+
+
+class BaseNode(Definition):
+    """Subclass it with fields of your own and an async generator `_run_impl`."""
+
+    name: str
+    description: str = ""
+    rerun_on_resume: bool | None = None
+    wait_for_output: bool = False
+    retry_config: RetryConfig | None = None
+    timeout: float | None = Field(default=None, gt=0, le=100 * 365 * 86400)
+    input_schema: Any = None
+    output_schema: Any = None
+    state_schema: type[BaseModel] | None = None
+    parallel_worker: bool = False
+    max_parallel_workers: int | None = Field(default=None, ge=1)
+    return_exceptions: bool = False
+    require_confirmation: Any = False
+    queue: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")
+
+    _kind: ClassVar[str] = "node"
+    _is_flow: ClassVar[bool] = False
+    _memo: dict[Any, Any] = PrivateAttr(default_factory=dict)
+    """What has been worked out about this very object. A copy starts without it."""
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other
+
+    def __copy__(self) -> Self:
+        copy = super().__copy__()
+        copy._memo = {}
+        return copy
+
+    @field_validator("name")
+    @classmethod
+    def _name_is_identifier(cls, name: str) -> str:
+        if not name.isidentifier():
+            raise ValueError(f"the name {name!r} must be a Python identifier, such as 'check_order'")
+        return name
+
+    @model_validator(mode="after")
+    def _options_agree(self) -> Self:
+        if not self.parallel_worker and (self.max_parallel_workers or self.return_exceptions):
+            raise ValueError("max_parallel_workers and return_exceptions need parallel_worker=True")
+        if not isinstance(self.require_confirmation, bool) and not callable(self.require_confirmation):
+            raise ValueError("require_confirmation is True, False or a function of the node's arguments")
+        if self.queue == "orchestrator.inbound":
+            raise ValueError("the queue orchestrator.inbound is for starting runs: choose another name")
+        return self
+
+    async def _run_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define `async def _run_impl(self, *, ctx, node_input)`")
+        yield
+
+    # What the engine asks of a node.
+
+    def _arguments(self, ctx: Context) -> dict[str, Any]:
+        return {"node_input": convert(self.input_schema, ctx._input(), parse_text=ctx._place.depth <= 1)}
+
+    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
+        """Run to the end and give None, or give the coroutine that does."""
+        return emit_all(ctx, self._run_impl(ctx=ctx, **arguments))
+
+    def _output_type(self) -> Any:
+        return self.output_schema
+
+    def _input_type(self) -> Any:
+        return self.input_schema
+
+    def _identity(self) -> str:
+        """With the name, what makes two calls calls of the same node."""
+        return type(self).__name__
+
+    def _may_be_parent(self) -> bool:
+        return True
+
+    def _own_retry(self) -> RetryConfig | None:
+        return None if self.parallel_worker else self.retry_config
+
+    def _own_timeout(self) -> float | None:
+        return None if self.parallel_worker else self.timeout
+
+    def _parts(self) -> dict[str, "BaseNode"]:
+        """The nodes that this one holds, under labels that are the same in every process."""
+        return {label: held for name, value in self for label, held in members(name, value) if isinstance(held, BaseNode)}
+
+    def _outline(self) -> dict[str, Any]:
+        nodes = [{"name": "START", "kind": "start"}, {"name": self.name, "kind": self._kind}]
+        return {"nodes": nodes, "edges": [{"source": "START", "target": self.name, "label": None}]}
+
+    def _derive(self, **changes: Any) -> Self:
+        """A checked copy, which another process finds by way of the original."""
+        copy = self.model_copy(update=changes)
+        for name, value in changes.items():
+            self.__pydantic_validator__.validate_assignment(copy, name, value)
+        copy._memo["origin"] = (self, tuple(changes))
+        return copy
+
+
+def members(label: str, value: Any) -> list[tuple[str, Any]]:
+    """The value itself, or the items of a list, tuple or dict."""
+    if isinstance(value, dict):
+        return [(f"{label}[{key}]", item) for key, item in value.items() if isinstance(key, str | int)]
+    if isinstance(value, list | tuple):
+        return [(f"{label}[{index}]", item) for index, item in enumerate(value)]
+    return [(label, value)]
+
+
+async def emit_all(ctx: Context, items: Any) -> None:
+    if hasattr(items, "__aiter__"):
+        try:
+            async for item in items:
+                ctx._emit(item)
+        finally:
+            await items.aclose()
+    else:
+        ctx._emit(await items)
+
+
+class Node(BaseNode):
+    """Subclass it with fields of your own and an async generator `run_node_impl`."""
+
+    async def run_node_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:
+        raise NotImplementedError(f"{type(self).__name__} must define `async def run_node_impl(self, *, ctx, node_input)`")
+        yield
+
+    def _run_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:
+        return self.run_node_impl(ctx=ctx, node_input=node_input)
+
+
+class JoinNode(BaseNode):
+    """Waits for all its predecessors, and outputs `{predecessor's name: output}`."""
+
+    _kind: ClassVar[str] = "join"
+
+    def _arguments(self, ctx: Context) -> dict[str, Any]:
+        if self.input_schema is None:
+            return {"node_input": ctx._place.input}
+        return {"node_input": {name: convert(self.input_schema, value) for name, value in ctx._input().items()}}
+
+    def _start(self, ctx: Context, arguments: dict[str, Any]) -> None:
+        ctx.output = arguments["node_input"]
+
+    def _input_type(self) -> Any:
+        return None
+
+
+START = BaseNode(name="__START__")

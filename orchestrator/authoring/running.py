@@ -1,0 +1,76 @@
+"""One execution of any node: its confirmation, its body and its output."""
+
+import contextlib
+import inspect
+from collections.abc import Coroutine
+from typing import Any
+
+from orchestrator.authoring.context import Context, Stop
+from orchestrator.authoring.convert import convert
+from orchestrator.authoring.events import RequestInput
+from orchestrator.authoring.function import Signature
+from orchestrator.authoring.nodes import BaseNode
+from orchestrator.authoring.parallel import run_items
+from orchestrator.authoring.requests import CONFIRMATION
+from orchestrator.values.codec import NOTHING, Packed, fingerprint, plain, unpack
+
+_CONFIRMED = {"type": "object", "properties": {"confirmed": {"type": "boolean"}}, "required": ["confirmed"]}
+
+
+def run_body(node: BaseNode, ctx: Context) -> Coroutine[Any, Any, None] | None:
+    if node.parallel_worker:
+        return _finish_later(None, ctx, run_items(node, ctx))
+    arguments = node._arguments(ctx)
+    if node.require_confirmation and not _confirmed(node, ctx, arguments):
+        return _finish(None, ctx)
+    rest = node._start(ctx, arguments)
+    return _finish(node, ctx) if rest is None else _finish_later(node, ctx, rest)
+
+
+async def _finish_later(node: BaseNode | None, ctx: Context, rest: Coroutine[Any, Any, None]) -> None:
+    with contextlib.suppress(Stop):
+        await rest
+    _finish(node, ctx)
+
+
+def _finish(node: BaseNode | None, ctx: Context) -> None:
+    ctx._result = packed_output(node, ctx, ctx._delegated if ctx._output is None else ctx._output)
+
+
+def packed_output(node: BaseNode | None, ctx: Context, value: Any) -> Packed:
+    """Checked against the output schema of `node`, if one is given."""
+    if value is None or value is NOTHING or (isinstance(value, Packed) and value == NOTHING):
+        return NOTHING
+    if node and (kind := node._output_type()):
+        value = convert(kind, unpack(value, ctx._secrets) if isinstance(value, Packed) else value)
+    return ctx._pack(value, f"The output of {ctx._node.name}")
+
+
+def _confirmed(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
+    """A confirmation covers the arguments that it showed. If state has changed them since, it is asked again."""
+    answers = ctx._execution.generation.answers
+    given = {name: plain(Packed(text))["confirmed"] for name, text in answers.items() if name.startswith(CONFIRMATION)}
+    if not all(given.values()):
+        ctx.output = {"error": f"{node.name} was not run, because its confirmation was refused."}
+        return False
+    name = CONFIRMATION + fingerprint(arguments)
+    if name in given or not _needs_confirmation(node, ctx, arguments):
+        return True
+    ctx._emit(RequestInput(interrupt_id=name, message=f"Run {node.name}?", payload=arguments, response_schema=_CONFIRMED))
+    return False
+
+
+def _needs_confirmation(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
+    predicate = node.require_confirmation
+    if predicate is True:
+        return True
+    signature = Signature.of(predicate)
+    offered = {name: unpack(value) if isinstance(value, Packed) else value for name, value in arguments.items()}
+    own = Signature.of(node.func).parameters if hasattr(node, "func") else {}
+    offered = {name: p.default for name, p in own.items() if p.default is not p.empty} | offered
+    takes_all = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(predicate).parameters.values())
+    taken = {name: value for name, value in offered.items() if takes_all or name in signature.parameters}
+    if signature.receiver and signature.receiver not in taken:
+        taken[signature.receiver] = offered.get("node_input", ctx._input())
+    # A coroutine is truthy, so an async predicate errs on the side of asking.
+    return bool(predicate(**taken, **dict.fromkeys(signature.contexts, ctx)))

@@ -1,0 +1,89 @@
+"""`ctx.state`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.authoring.convert import adapter
+from orchestrator.errors import StateSchemaError, WorkflowDataError
+from orchestrator.replay.world import World
+from orchestrator.values.codec import Packed, pack, unpack
+from orchestrator.values.sensitive import Secrets
+
+_PREFIXES = ("app:", "user:", "temp:")
+
+
+class State:
+    """Plain keys belong to the session, `user:` to flow and user, `app:` to the flow and `temp:` to the run."""
+
+    def __init__(self, world: World, secrets: Secrets, schema: type[BaseModel] | None) -> None:
+        self._world, self._secrets, self._schema = world, secrets, schema
+        self._lent: dict[str, tuple[Any, str, str]] = {}
+        """Objects that the node holds and may change in place: the stored text, and how the object packed then."""
+
+    def __getitem__(self, key: str) -> Any:
+        text = self._world.read(key)
+        if text is None:
+            raise KeyError(key)
+        if key in self._lent and self._lent[key][1] == text:
+            return self._lent[key][0]
+        value = unpack(Packed(text), self._secrets)
+        if key in self._secrets.names:
+            self._secrets.remember(value)
+        self._lend(key, value, text)
+        return value
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        if not isinstance(key, str) or not key.isprintable():
+            raise WorkflowDataError(f"A state key must be printable text, not {key!r}")
+        if self._schema and not key.startswith(_PREFIXES):
+            _check(self._schema, key, value)
+        text = self._pack(key, value)
+        self._world.write(key, text)
+        self._lend(key, value, text)
+
+    def __contains__(self, key: object) -> bool:
+        return isinstance(key, str) and self._world.read(key) is not None
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
+
+    def setdefault(self, key: str, default: Any = None) -> Any:
+        if key not in self:
+            self[key] = default
+        return self[key]
+
+    def update(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
+        for key, value in {**(values or {}), **more}.items():
+            self[key] = value
+
+    def to_dict(self) -> dict[str, Any]:
+        return {key: self[key] for key in self._world.keys() if key.isprintable()}  # noqa: SIM118
+
+    def _pack(self, key: str, value: Any) -> str:
+        return pack(value, f"The state key {key!r}", self._secrets).text
+
+    def _lend(self, key: str, value: Any, text: str) -> None:
+        if text[0] in "[{":
+            self._lent[key] = (value, text, pack(value, f"The state key {key!r}").text)
+        else:
+            self._lent.pop(key, None)
+
+    def _save_changes(self) -> None:
+        for key, (value, _, before) in list(self._lent.items()):
+            if pack(value, f"The state key {key!r}").text != before:
+                self[key] = value
+
+
+def _check(schema: type[BaseModel], key: str, value: Any) -> None:
+    field = schema.model_fields.get(key)
+    if field is None:
+        declared = ", ".join(schema.model_fields)
+        raise StateSchemaError(f"{schema.__name__} does not declare the state key {key!r}. It has: {declared}.")
+    reader = adapter(Annotated[field.annotation, *field.metadata] if field.metadata else field.annotation)
+    try:
+        if reader:  # A dict may stand for a model, but text may not stand for a number.
+            reader.validate_python(value, strict=not isinstance(value, dict | list))
+    except ValidationError as error:
+        raise StateSchemaError(f"The state key {key!r} breaks {schema.__name__}: {error.errors()[0]['msg']}") from None

@@ -1,0 +1,93 @@
+"""Turning a response schema into questions on a terminal, and into an example of an answer."""
+
+import getpass
+import json
+from contextlib import suppress
+from typing import Any
+
+from orchestrator.cli.terminal import brief, one_line, remark
+
+Schema = dict[str, Any]
+
+_YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
+_EXAMPLES: dict[str, object] = {"boolean": True, "integer": 1, "number": 1, "array": [], "object": {}}
+
+
+class Skipped(Exception):
+    """The person left the question open."""
+
+
+def fill(schema: Schema | None) -> object:
+    """Ask for a value, field by field. Checking it is left to the client. Raises Skipped, or EOFError at Ctrl-D."""
+    root = schema or {}
+    whole = _resolved(root, root)
+    fields = {name: _resolved(root, field) for name, field in whole.get("properties", {}).items()}
+    if not fields:
+        return _value(whole, _line("answer", whole, required=True))
+    required = whole.get("required", [])
+    # With every field optional, a stray Enter would otherwise send an answer.
+    if not required and not _YES_NO.get(_line("answer now", {"type": "boolean"}, required=True).lower()):
+        raise Skipped
+    answer: dict[str, object] = {}
+    for name in sorted(fields, key=lambda name: name not in required):
+        if text := _line(name, fields[name], required=name in required):
+            answer[name] = _value(fields[name], text)
+    return answer
+
+
+def example(schema: Schema | None, root: Schema | None = None, depth: int = 0) -> object:
+    """A value of the schema's shape, with the required fields only."""
+    root = root or schema or {}
+    schema = _resolved(root, schema or {})
+    if "enum" in schema or "const" in schema:
+        return schema.get("const", next(iter(schema.get("enum", ())), None))
+    if "properties" in schema and depth < 5:
+        return {name: example(schema["properties"].get(name), root, depth + 1) for name in schema.get("required", ())}
+    return schema.get("minimum", _EXAMPLES.get(_kind(schema), "text"))
+
+
+def _resolved(root: Schema, schema: object) -> Schema:
+    """With its reference followed, and `X | None` read as `X`."""
+    if not isinstance(schema, dict):
+        return {}
+    forms = [form for form in schema.get("anyOf", ()) if form != {"type": "null"}]
+    if len(forms) == 1 and isinstance(forms[0], dict):
+        schema = forms[0] | schema
+    target: Schema = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"), {})
+    return target | schema
+
+
+def _kind(schema: Schema) -> str:
+    kind = schema.get("type")
+    return kind if isinstance(kind, str) else ""
+
+
+def _line(name: str, field: Schema, *, required: bool) -> str:
+    kind = _kind(field)
+    secret = bool(field.get("sensitive")) or field.get("format") == "password"
+    hints = {"boolean": "y/n", "array": "JSON list", "object": "JSON object", "string": field.get("format", "")}
+    hint = "/".join(map(brief, field.get("enum", ()))) or hints.get(kind, kind)
+    notes = [field.get("description"), hint, None if required else "optional"]
+    if field.get("default") not in (None, "") and not secret:
+        notes[-1] = f"default {brief(field['default'])}"
+    prompt = one_line(f"  {name} ({', '.join(filter(None, notes))}): " if any(notes) else f"  {name}: ")
+    while True:
+        text = (getpass.getpass if secret else input)(prompt).strip()
+        if not text and required:
+            raise Skipped
+        if not text or kind != "boolean" or text.lower() in _YES_NO:
+            return text
+        remark("  Type y or n.", "red")
+
+
+def _value(field: Schema, text: str) -> object:
+    kind = _kind(field)
+    if kind == "boolean":
+        return _YES_NO[text.lower()]
+    for choice in field.get("enum", ()):
+        if text == (choice if isinstance(choice, str) else json.dumps(choice)):
+            return choice
+    if kind != "string" and text.startswith(("{", "[")):
+        with suppress(ValueError):
+            return json.loads(text)
+    return text

@@ -1,0 +1,103 @@
+"""Printing. Results go to standard output and remarks to standard error; data is never read as markup or escape codes."""
+
+import functools
+import json
+import os
+import shlex
+import shutil
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.text import Text
+
+STATUS_STYLES = {
+    "running": "blue",
+    "waiting": "yellow",
+    "completed": "green",
+    "failed": "red",
+    "cancelled": "dim",
+    "stuck": "magenta",
+}
+_UNBOUNDED = 100_000
+
+
+@functools.cache
+def console(*, stderr: bool = False) -> "Console":
+    from rich.console import Console
+
+    width = None if (sys.stderr if stderr else sys.stdout).isatty() else _UNBOUNDED
+    return Console(stderr=stderr, width=width, markup=False, emoji=False, highlight=False)
+
+
+def clean(text: str) -> str:
+    """The text with control characters, other than line breaks, spelled out."""
+    return "".join(c if c.isprintable() or c in "\n\xa0" else ascii(c)[1:-1] for c in text)
+
+
+def one_line(text: str) -> str:
+    return clean(text).replace("\n", "\\n")
+
+
+def say(text: str = "", style: str | None = None) -> None:
+    # Never wrapped, so that a printed command can be copied whole.
+    console().print(clean(text), style=style, soft_wrap=True)
+
+
+def remark(text: str, style: str | None = None) -> None:
+    console(stderr=True).print(clean(text), style=style, soft_wrap=True)
+
+
+def print_json(data: object) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Columns are padded and never cut or folded: an id is of use only whole."""
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    lines = [[one_line(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        text = Text(style="bold" if line is lines[0] else "")
+        for cell, width in zip(line, widths, strict=True):
+            text.append(cell, STATUS_STYLES.get(cell)).append(" " * (width - cell_len(cell) + 2))
+        text.rstrip()
+        console().print(text, soft_wrap=True)
+
+
+def status_text(status: str) -> "Text":
+    from rich.text import Text
+
+    return Text(status, STATUS_STYLES.get(status, ""))
+
+
+def brief(value: object, limit: int = 100) -> str:
+    """A value on one line of at most `limit` characters."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return one_line(text if len(text) <= limit else text[: limit - 1] + "…")
+
+
+def moment(timestamp: float | None) -> str:
+    return "" if timestamp is None else datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{max(seconds, 0) * 1000:.0f} ms"
+
+
+def command(*arguments: str) -> str:
+    """A command line that works as printed, also where this program's environment is not on PATH."""
+    program = Path(sys.argv[0])
+    if program.name != "orchestrator":
+        return shlex.join([sys.executable, "-m", "orchestrator", *arguments])
+    on_path = shutil.which(program.name)
+    return shlex.join([program.name if on_path and os.path.samefile(on_path, program) else sys.argv[0], *arguments])

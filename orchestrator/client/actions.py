@@ -1,0 +1,140 @@
+"""The four things that a client can change. Each is one script, and safe to repeat."""
+
+import difflib
+import json
+import unicodedata
+import uuid
+from typing import Any
+
+import pydantic_core
+
+from orchestrator.client.views import no_such_run
+from orchestrator.errors import ConflictError, InvalidAnswerError, NotAllowedError, NotFoundError, WorkflowDataError, LimitError
+from orchestrator.settings import Settings
+from orchestrator.store import queries
+from orchestrator.store.connection import FIRST_BLOB, Store
+from orchestrator.values.codec import fingerprint, pack
+from orchestrator.values.digest import digest, dumps
+from orchestrator.values.schema import conform, masked
+
+LONGEST_NAME = 200
+
+
+def _check_name(value: Any, what: str) -> None:
+    if value is not None and not (isinstance(value, str) and 0 < len(value.strip()) and len(value) <= LONGEST_NAME and value.isprintable()):
+        raise WorkflowDataError(f"{what} must be printable text of 1 to {LONGEST_NAME} characters, not {value!r:.60}.")
+
+
+def _person(name: str | None) -> str | None:
+    """The form in which two names are compared."""
+    return name and " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def start(
+    store: Store,
+    settings: Settings,
+    flow: str,
+    input: Any,
+    run_id: str,
+    state: dict[str, Any] | None = None,
+    session_id: str | None = None,
+    user_id: str | None = None,
+    by: str | None = None,
+) -> bool:
+    """False if the same run was there already."""
+    for value, what in ((flow or "", "The flow"), (run_id, "run_id"), (session_id, "session_id"), (user_id, "user_id"), (by, "by")):
+        _check_name(value, what)
+    packed = pack(input, "The run's input", foreign=True)
+    settings.check_value_size(len(packed.text), "The run's input")
+    if not isinstance(state or {}, dict) or not all(isinstance(name, str) and name.isprintable() for name in state or ()):
+        raise WorkflowDataError("state must be a dict whose keys are printable text.")
+    writes = {name: pack(value, f"The state key {name!r}", foreign=True).text for name, value in (state or {}).items()}
+    if sum(len(name) + len(text) for name, text in writes.items()) > settings.max_state_bytes:
+        raise LimitError(
+            f"The state is past the limit of {settings.max_state_bytes:,} bytes. Pass large data as input or keep it "
+            "in an artifact, or raise ORCHESTRATOR_MAX_STATE_BYTES."
+        )
+    key, spec = queries.run_key(run_id), dumps({"node": {"flow": flow}})
+    session = f"s{digest(session_id)}" if session_id else f"r{key}"
+    arguments = {
+        "key": key, "id": run_id, "flow": flow, "nonce": uuid.uuid4().hex, "digest": fingerprint(input),
+        "input": FIRST_BLOB, "spec": spec, "spec_id": digest(spec), "state": writes or None, "session": session,
+        "user": f"u{digest(flow, user_id)}" if user_id else session, "by": by or user_id, "starter": _person(by or user_id),
+    }  # fmt: skip
+    reply = store.script("start", arguments, [packed.text])[0]
+    match reply.get("refused"):
+        case "taken":
+            other = "another input" if reply["detail"] == flow else f"the flow {reply['detail']}"
+            raise ConflictError(f"The run id {run_id!r} is in use with {other}. Choose another id.")
+        case "unknown":
+            raise unknown_flow(flow, list(queries.flows(store)))
+        case "problem":
+            raise ConflictError(f"{reply['detail']}, and restart the workers.")
+    return bool(reply["created"])
+
+
+def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
+    near = difflib.get_close_matches(flow, known, 3, 0.5)
+    hint = f"Did you mean {' or '.join(near)}?" if near else f"The flows are: {', '.join(known[:20])}."
+    return NotFoundError(f"No worker has a flow named {flow!r}. {hint}")
+
+
+def answer(store: Store, settings: Settings, request_id: str, value: Any, by: str | None) -> None:
+    _check_name(by, "by")
+    found = queries.requests(store, [request_id]) if isinstance(request_id, str) else []
+    if not found:
+        raise NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+    _, request, _ = found[0]
+    schema = json.loads(request["body"])["schema"]
+    try:
+        value = pydantic_core.to_jsonable_python(value, by_alias=True)
+        settings.check_value_size(len(json.dumps(value, allow_nan=False)), "The answer")
+    except ValueError as error:
+        raise InvalidAnswerError(f"The answer must be JSON data: {error}", {"": "must be JSON data"}) from None
+    try:
+        value = conform(schema, value)
+    except InvalidAnswerError:
+        if request["status"] == "open":
+            raise
+    who = _person(by)
+    arguments = {
+        "run": request_id.partition("-")[0], "id": request_id, "order": request["order"] if request["status"] == "open" else 0,
+        "by": by, "who": who, "answer": json.dumps(value, sort_keys=True), "shown": dumps(masked(schema, value)),
+        "person": digest(request.get("separate", ""), who or ""),
+    }  # fmt: skip
+    reply = store.script("answer", arguments)[0]
+    match reply.get("refused"):
+        case "unknown":
+            raise NotFoundError(f"The run of request {request_id} has expired.")
+        case "answered":
+            raise ConflictError(f"Request {request_id} was already answered by {reply.get('detail', 'someone')}. That answer stands.")
+        case "closed":
+            why = f"its run is {reply['detail']}" if reply["detail"] in queries.ENDED else "the flow no longer needs it"
+            raise ConflictError(f"Request {request_id} is closed: {why}. Nothing was changed.")
+        case "late":
+            raise ConflictError(f"Request {request_id} passed its deadline. Nothing was changed.")
+        case "changed":
+            raise ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
+        case "anonymous":
+            raise NotAllowedError(f"Request {request_id} needs to know who answers. Give your name with `by`.")
+        case "starter":
+            raise NotAllowedError(f"{by} started this run, so somebody else has to answer request {request_id}.")
+        case "separate":
+            raise NotAllowedError(f"{by} has answered a linked request, so somebody else has to answer {request_id}.")
+
+
+def cancel(store: Store, run_id: str, by: str | None) -> None:
+    _change(store, "cancel", run_id, by, "Only an open run can be cancelled.")
+
+
+def retry(store: Store, run_id: str, by: str | None) -> None:
+    _change(store, "retry", run_id, by, "Only a failed or stuck run can be retried.")
+
+
+def _change(store: Store, script: str, run_id: str, by: str | None, rule: str) -> None:
+    _check_name(by, "by")
+    reply = store.script(script, {"run": queries.run_key(run_id), "by": by})[0]
+    if reply.get("refused") == "unknown":
+        raise no_such_run(run_id)
+    if "refused" in reply:
+        raise ConflictError(f"The run {run_id!r} is {reply['detail']}. {rule}")

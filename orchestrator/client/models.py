@@ -1,0 +1,128 @@
+"""What a client reads. Values are in plain JSON form, and times in UTC."""
+
+import datetime as dt
+from typing import Any, Generic, Literal, TypeVar
+
+from pydantic import BaseModel, ConfigDict
+
+T = TypeVar("T")
+Status = Literal["running", "waiting", "stuck", "completed", "failed", "cancelled"]
+
+
+class _View(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Page(_View, Generic[T]):
+    items: list[T]
+    next: str | None
+    """The cursor of the next page, if there is one."""
+
+
+class Request(_View):
+    id: str
+    run_id: str
+    flow: str
+    node: str
+    status: Literal["open", "answered", "expired", "closed"]
+    message: str
+    payload: Any
+    response_schema: dict[str, Any] | None
+    roles: list[str]
+    policy_version: str | None
+    exclude_starter: bool
+    separate: str | None
+    opened_at: dt.datetime
+    deadline: dt.datetime | None
+    reason: str | None
+    """Why a validator refused the last answer."""
+    answered_by: str | None
+
+
+class Progress(_View):
+    done: int
+    total: int
+
+
+class RunSummary(_View):
+    id: str
+    flow: str
+    status: Status
+    started_by: str | None
+    started_at: dt.datetime
+    ended_at: dt.datetime | None
+    executions: Progress
+    open_requests: int
+
+
+class RunInfo(RunSummary):
+    output: Any
+    error: str | None
+    state: dict[str, Any]
+    messages: list[str]
+    warnings: list[str]
+    requests: list[Request]
+    usage: dict[str, int]
+
+
+class Execution(_View):
+    """One node of a run's tree. `id` is short, and `path` is the one that the node saw."""
+
+    id: str
+    name: str
+    path: str
+    status: Literal["queued", "running", "waiting", "retrying", "sleeping", "stuck", "completed", "failed", "cancelled"]
+    attempts: int
+    worker: str | None
+    queue: str
+    created_at: dt.datetime
+    started_at: dt.datetime | None
+    ended_at: dt.datetime | None
+    children: int
+    open_children: int
+    input: Any
+    output: Any
+    error: str | None
+    traceback: str | None
+
+
+class LogEntry(_View):
+    """`subject` is an execution's id, or for the kind "request" a request's."""
+
+    id: str
+    at: dt.datetime
+    kind: Literal["message", "warning", "status", "request", "retry", "loss"]
+    subject: str
+    text: str
+
+
+class AuditEntry(_View):
+    id: str
+    at: dt.datetime
+    action: Literal["start", "answer", "reopen", "expire", "cancel", "retry"]
+    run_id: str
+    flow: str
+    by: str | None
+    request_id: str | None = None
+    node: str | None = None
+    message: str | None = None
+    payload: Any = None
+    answer: Any = None
+    policy_version: str | None = None
+    reason: str | None = None
+
+
+class Worker(_View):
+    name: str
+    queues: list[str]
+    slots: int
+    flows: list[str]
+
+
+class Flow(_View):
+    name: str
+    description: str
+    input_schema: dict[str, Any] | None
+    outline: dict[str, Any]
+    problem: str | None = None
+    """Why it cannot be started."""

@@ -1,0 +1,246 @@
+"""Stored records as the models that people and programs read."""
+
+import datetime as dt
+import json
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from orchestrator.client.models import (
+    AuditEntry,
+    Execution,
+    Flow,
+    LogEntry,
+    Page,
+    Progress,
+    Request,
+    RunInfo,
+    RunSummary,
+    Worker,
+)
+from orchestrator.errors import NotFoundError, WorkflowDataError
+from orchestrator.store import keys, queries
+from orchestrator.store.connection import Store
+from orchestrator.store.queries import ENDED, Record, run_key
+from orchestrator.store.work import read_state
+from orchestrator.values.codec import Packed, plain
+from orchestrator.values.sensitive import MASK
+
+_SHOWN = {"held": "queued", "delayed": "retrying", "asking": "waiting"}
+
+
+def _time(ms: Any) -> Any:
+    return None if ms is None else dt.datetime.fromtimestamp(int(ms) / 1000, dt.UTC)
+
+
+def _number(cursor: str | None) -> int | None:
+    if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
+        raise WorkflowDataError("The cursor is not valid. Use the `next` of the page before.")
+    return None if cursor is None else int(cursor)
+
+
+def _entry_id(cursor: str | None) -> str | None:
+    if cursor is not None:
+        for part in cursor.split("-", 1):
+            _number(part)
+    return cursor
+
+
+def no_such_run(run_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no run {run_id!r}. It may have expired: `orchestrator list` shows those that are kept.")
+
+
+class Views:
+    """With `masked`, sensitive values are hidden. Commands and pages use that."""
+
+    def __init__(self, store: Store, masked: bool) -> None:
+        self.store, self._masked = store, masked
+
+    def _mask(self) -> Collection[str] | None:
+        return queries.sensitive_names(self.store) if self._masked else None
+
+    def record(self, run_id: str, *more: str) -> tuple[Record, list[str | None]]:
+        text, *others = queries.fields(self.store, run_key(run_id), ["run", *more])
+        if text is None:
+            raise no_such_run(run_id)
+        return json.loads(text), others
+
+    def summary(self, run_id: str) -> RunSummary:
+        return RunSummary(**_summary(self.record(run_id)[0]))
+
+    def outcome(self, run: Record, result: str | None) -> tuple[Any, str | None]:
+        """The output and the error."""
+        if run["status"] == "completed" and result:
+            return plain(Packed(result.partition("\n")[2]), self._mask()), None
+        return None, json.loads(result)["summary"] if run["status"] == "failed" and result else run.get("error")
+
+    def info(self, run_id: str) -> RunInfo:
+        key = run_key(run_id)
+        run, (result,) = self.record(run_id, f"o{keys.ROOT}")
+        output, error = self.outcome(run, result)
+        mask = self._mask()
+        notes = list(self._whole_log(run_id)) if run.get("notes") else []
+        return RunInfo(
+            **_summary(run),
+            output=output,
+            error=error,
+            state={
+                name: MASK if mask and name.rpartition(":")[2] in mask else plain(Packed(text), mask)
+                for name, text in sorted(read_state(self.store, key, run).items())
+                if name.isprintable() and not name.startswith("temp:")
+            },
+            messages=[entry.text for entry in notes if entry.kind == "message"],
+            warnings=[entry.text for entry in notes if entry.kind == "warning"],
+            requests=list(self.all_requests(run_id)) if run.get("requests") else [],
+            usage=run.get("usage") or {},
+        )
+
+    def input(self, run_id: str) -> Any:
+        return plain(Packed(self.record(run_id, f"i{keys.ROOT}")[1][0] or "null"), self._mask())
+
+    def items(self, run_id: str) -> Progress | None:
+        """How far the run's widest fan-out has got, if it has one."""
+        batch = self.record(run_id)[0].get("batch")
+        parent = batch and json.loads(self.record(run_id, f"x{batch}")[1][0] or "{}")
+        return Progress(done=parent["children"] - parent.get("open", 0), total=parent["children"]) if parent else None
+
+    def runs(
+        self, status: str | None = None, flow: str | None = None, cursor: str | None = None, limit: int = 50
+    ) -> Page[RunSummary]:
+        found, following = queries.runs(self.store, status, flow, _number(cursor), limit)
+        return Page(items=[RunSummary(**_summary(run)) for _, run in found], next=following and str(following))
+
+    def request(self, request_id: str) -> Request:
+        """Open or settled."""
+        for request in self._requests([request_id]):
+            return request
+        raise NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+
+    def requests(
+        self,
+        run_id: str | None = None,
+        flow: str | None = None,
+        role: str | None = None,
+        cursor: str | None = None,
+        limit: int = 50,
+    ) -> Page[Request]:
+        """Open ones, oldest first. The role "" finds those that name none. Two filters may give short pages."""
+        index = f"run:{run_key(run_id)}" if run_id else f"role:{role}" if role is not None else f"flow:{flow}" if flow else "all"
+        ids, following = queries.open_requests(self.store, index, _number(cursor), limit)
+        items = [
+            request
+            for request in self._requests(ids)
+            if request.status == "open" and flow in (None, "", request.flow) and role in (None, *(request.roles or [""]))
+        ]
+        return Page(items=items, next=following and str(following))
+
+    def all_requests(self, run_id: str | None = None) -> Iterator[Request]:
+        page = self.requests(run_id, limit=500)
+        yield from page.items
+        while page.next:
+            page = self.requests(run_id, cursor=page.next, limit=500)
+            yield from page.items
+
+    def _requests(self, ids: list[str]) -> list[Request]:
+        found = queries.requests(self.store, ids)
+        mask = self._mask() if found else None
+        now = queries.now_ms(self.store) if any("deadline" in record for _, record, _ in found) else 0
+        return [_request(id, record, run, mask, now) for id, record, run in found]
+
+    def execution(self, run_id: str, id: str = keys.ROOT, longest: int | None = None) -> Execution:
+        """A value of more than `longest` characters is replaced by a note of its size."""
+        run, (text,) = self.record(run_id, f"x{id}")
+        if text is None:
+            raise NotFoundError(f"The run {run_id!r} has no execution {id!r}.")
+        return self._executions(run, [(id, json.loads(text))], longest)[0]
+
+    def children(
+        self, run_id: str, parent: str = keys.ROOT, offset: int = 0, limit: int = 100, longest: int | None = None
+    ) -> list[Execution]:
+        """In order of calling, timers among them."""
+        found = queries.children(self.store, run_key(run_id), parent, offset, limit)
+        return self._executions(self.record(run_id)[0], found, longest)
+
+    def _executions(self, run: Record, found: list[tuple[str, Record]], longest: int | None) -> list[Execution]:
+        texts = queries.fields(self.store, run_key(run["id"]), [kind + id for id, _ in found for kind in "io"])
+        mask = self._mask()
+
+        def value(text: str | None) -> Any:
+            if longest is not None and text and len(text) > longest:
+                return f"({len(text):,} characters)"
+            return plain(Packed(text or "null"), mask)
+
+        views = []
+        for (id, x), given, result in zip(found, texts[::2], texts[1::2], strict=True):
+            status = _SHOWN.get(x["status"], x["status"])
+            if status == "suspended":
+                status = "waiting" if x.get("load") == "parked" else "running"
+            failure = json.loads(result) if result and status in ("failed", "retrying") else {}
+            views.append(Execution(
+                id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
+                worker=x.get("worker"), queue=x["queue"], created_at=_time(x["created"]),
+                started_at=_time(x.get("started")), ended_at=_time(x.get("ended")), children=x.get("children", 0),
+                open_children=x.get("open", 0), input=x["delay"] / 1000 if "delay" in x else value(given),
+                output=value(result.partition("\n")[2]) if result and status == "completed" else None,
+                error=run.get("error") if status == "stuck" else failure.get("summary"),
+                traceback=failure.get("traceback"),
+            ))  # fmt: skip
+        return views
+
+    def log(self, run_id: str, after: str | None = None, limit: int = 500, block_seconds: float = 0) -> list[LogEntry]:
+        """The entries after the one with the id `after`. Waits up to `block_seconds` (at most 5) for the first."""
+        found = queries.log(self.store, run_key(run_id), _entry_id(after) or "0", limit, min(block_seconds, 5))
+        return [LogEntry(id=id, at=_time(e["at"]), kind=e["kind"], subject=e["id"], text=e["text"]) for id, e in found]  # type: ignore[arg-type]
+
+    def _whole_log(self, run_id: str) -> Iterator[LogEntry]:
+        after = None
+        while entries := self.log(run_id, after, 1000):
+            yield from entries
+            after = entries[-1].id
+
+    def audit(
+        self, run_id: str | None = None, cursor: str | None = None, limit: int = 50, newest_first: bool = True
+    ) -> Page[AuditEntry]:
+        """Always masked: the real values were never written there."""
+        found = queries.audit(self.store, run_id and run_key(run_id), _entry_id(cursor), limit + 1, newest_first)
+        items = []
+        for id, entry in found[:limit]:
+            detail = json.loads(entry.pop("detail"))
+            fields = detail.pop("request", {}) | detail | entry | {"at": _time(entry["at"]), "by": entry["by"] or None}
+            items.append(AuditEntry(id=id, **fields))
+        return Page(items=items, next=items[-1].id if len(found) > limit else None)
+
+    def workers(self) -> list[Worker]:
+        ready = (Worker(**about) for about in queries.workers(self.store) if about["ready"])
+        return sorted(ready, key=lambda worker: worker.name)
+
+    def flows(self) -> list[Flow]:
+        return [Flow(name=name, **about) for name, about in queries.flows(self.store).items()]
+
+
+def _summary(run: Record) -> dict[str, Any]:
+    return {
+        "id": run["id"],
+        "flow": run["flow"],
+        "status": run["status"],
+        "started_by": run.get("by"),
+        "started_at": _time(run["created"]),
+        "ended_at": _time(run.get("ended")),
+        "executions": Progress(done=run.get("finished", 0), total=run["total"]),
+        "open_requests": 0 if run["status"] in ENDED else run.get("requests", 0),
+    }
+
+
+def _request(id: str, record: Record, run: Record, mask: Collection[str] | None, now: int) -> Request:
+    body, status = json.loads(record["body"]), record["status"]
+    if status == "open" and run["status"] in ENDED:
+        status = "closed"
+    elif status == "open" and record.get("deadline", now + 1) <= now:
+        status = "expired"  # No worker has swept it yet.
+    return Request(
+        id=id, run_id=run["id"], flow=run["flow"], node=json.loads(record["shown"])["node"], status=status,
+        message=body["message"], payload=plain(Packed(body["payload"]), mask), response_schema=body["schema"],
+        roles=record.get("roles", []), policy_version=body["policy_version"],
+        exclude_starter=record.get("exclude_starter", False), separate=record.get("separate"),
+        opened_at=_time(record["opened"]), deadline=_time(record.get("deadline")), reason=record.get("reason"),
+        answered_by=record.get("by"),
+    )  # fmt: skip

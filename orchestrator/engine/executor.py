@@ -1,0 +1,167 @@
+"""One slot's loop: claim an execution, give it its turn, commit, and go on with the parent that this wakes."""
+
+import collections
+import contextlib
+import json
+from collections.abc import Callable
+from typing import Any
+
+from orchestrator.authoring.catalog import Catalog
+from orchestrator.authoring.running import packed_output
+from orchestrator.engine.asking import Answers
+from orchestrator.engine.committing import commit
+from orchestrator.engine.life import Life, dry_run
+from orchestrator.engine.verdict import Verdict, divergence, failure, judge, missing_code, timed_out
+from orchestrator.errors import MissingCodeError
+from orchestrator.replay.execution import Diverged, Outcome, Raised
+from orchestrator.replay.journal import Generation, Journal
+from orchestrator.settings import Settings
+from orchestrator.store.work import Lease, Slot
+from orchestrator.values.sensitive import Secrets
+
+_CALLS_IN_MEMORY = 150_000
+
+
+class Observer:
+    """Sees every turn. This one does nothing with it."""
+
+    def turn(self, lease: Lease) -> contextlib.AbstractContextManager[object]:
+        """Surrounds the turn and its commit."""
+        return contextlib.nullcontext()
+
+    def committed(self, lease: Lease, verdict: Verdict) -> None:
+        """Called once Redis has taken the verdict."""
+
+
+class Executor:
+    """`may_exit` says that the process runs nothing else, so a hung leaf may end it.
+
+    `exiting` tells a `SystemExit` that means to stop the process from one that a node raised.
+    """
+
+    def __init__(
+        self,
+        catalog: Catalog,
+        settings: Settings,
+        slot: Slot,
+        observer: Observer | None = None,
+        may_exit: bool = False,
+        exiting: Callable[[], bool] = lambda: False,
+    ) -> None:
+        self._catalog, self._settings, self._slot = catalog, settings, slot
+        self._observer, self._may_exit, self._exiting = observer or Observer(), may_exit, exiting
+        self._suspended: collections.OrderedDict[tuple[str, str], Life] = collections.OrderedDict()
+
+    def handle(self, key: str, id: str, sent: int) -> Verdict | None:
+        """Act on one message. Gives the last verdict on the execution that it names, or None if it was stale."""
+        lease = self._slot.claim(key, id, sent, self._known(key, id).get(id))
+        own = None
+        while lease:
+            with self._observer.turn(lease):
+                verdict = self._turn(lease)
+                took, following = self._commit(lease, verdict)
+                if took:
+                    self._observer.committed(lease, verdict)
+                    own = verdict if lease.id == id else own
+            lease = following
+        return own
+
+    def forget(self) -> None:
+        """Drop the suspended parents. They replay from the top when they are next needed."""
+        while self._suspended:
+            self._suspended.popitem()[1].execution.close()
+
+    def _known(self, key: str, *ids: str) -> dict[str, Any]:
+        return {id: self._suspended[key, id].known() for id in ids if (key, id) in self._suspended}
+
+    def _commit(self, lease: Lease, verdict: Verdict) -> tuple[bool, Lease | None]:
+        if verdict.outcome == "suspend" and verdict.life:
+            self._remember(lease, verdict.life)
+        took = False
+        try:
+            known = self._known(lease.key, lease.id, lease.execution.get("parent", ""))
+            took, following = commit(self._slot, lease, verdict, known)
+        finally:
+            if not took and (life := self._suspended.pop((lease.key, lease.id), None)):
+                life.execution.close()
+        return took, following
+
+    def _remember(self, lease: Lease, life: Life) -> None:
+        suspended = self._suspended
+        suspended[lease.key, lease.id] = life
+        while len(suspended) > self._settings.replay_cache:
+            suspended.popitem(last=False)[1].execution.close()
+        if life.execution.calls.count > 1000:
+            held = sum(other.execution.calls.count for other in suspended.values())
+            while held > _CALLS_IN_MEMORY and len(suspended) > 1:
+                evicted = suspended.popitem(last=False)[1].execution
+                held -= evicted.calls.count
+                evicted.close()
+
+    def _turn(self, lease: Lease) -> Verdict:
+        life = self._suspended.pop((lease.key, lease.id), None)
+        if life and lease.warm and not lease.execution.get("overdue"):
+            life.journal.extend(self._slot.complete(lease, life.journal.length))
+            life.host.renew(lease)
+            lease.entries = []
+            return self._judge(life, life.execution.advance(lease.execution["steps"]))
+        if life:
+            life.execution.close()
+        try:
+            if lease.execution.get("overdue"):
+                return timed_out(life.node if life else self._catalog.resolve(lease.spec)[0], lease)
+            return self._from_the_top(lease)
+        except MissingCodeError as error:
+            return missing_code(lease, error)
+
+    def _from_the_top(self, lease: Lease) -> Verdict:
+        record = lease.execution
+        node = self._catalog.resolve(lease.spec)[0]
+        lease.entries = self._slot.complete(lease, 0)
+        journal = Journal().extend(lease.entries)
+        if journal.generation and journal.generation.number == record["generation"]:
+            return self._live(lease, journal, record["steps"])
+        if record.get("died_after", 0) > 1000 * (node._own_timeout() or float("inf")):
+            return timed_out(node, lease)
+        answers = Answers(lease)
+        if refused := answers.refused():
+            return Verdict("reopen", refused)
+        if lapse := answers.lapse(node):
+            return failure(node, lease, lapse, Secrets())
+        if awaited := answers.still_awaited(node):
+            return Verdict("ask", awaited)
+        if not answers.reruns(node):
+            return self._answers_as_output(lease, answers)
+        if journal.calls:  # The next generation may take any path, so the code is held to the last one's first.
+            life, outcome = dry_run(self._catalog, self._settings, self._slot, lease, retrying=True)
+            if isinstance(outcome, Diverged):
+                return divergence(life, outcome, self._slot)
+        number, attempt, seen = record["generation"], record["attempt"], record.get("seen", 0)
+        journal.begin(journal.next_generation(number, attempt, lease.now, answers.resume_inputs(), seen))
+        return self._live(lease, journal, 0)
+
+    def _live(self, lease: Lease, journal: Journal, steps: int) -> Verdict:
+        lease.entries = []
+        life = Life(self._catalog, self._settings, self._slot, lease, journal, steps)
+        return self._judge(life, life.run(may_exit=self._may_exit))
+
+    def _answers_as_output(self, lease: Lease, answers: Answers) -> Verdict:
+        journal = Journal()
+        journal.begin(Generation(lease.execution["generation"], lease.execution["attempt"], lease.now, {}))
+        life = Life(self._catalog, self._settings, self._slot, lease, journal, 0)
+
+        def body() -> None:
+            life.ctx._route = json.loads(lease.execution.get("route") or "null")
+            life.ctx._result = packed_output(life.node, life.ctx, answers.output(life.secrets))
+
+        verdict = self._judge(life, life.run(body))
+        verdict.arguments.pop("ran", None)
+        return verdict
+
+    def _judge(self, life: Life, outcome: Outcome) -> Verdict:
+        if isinstance(outcome, Raised) and isinstance(outcome.error, SystemExit) and self._exiting():
+            raise outcome.error
+        verdict = judge(life, outcome, self._settings)
+        if verdict.outcome != "suspend":
+            life.execution.close()
+        return verdict

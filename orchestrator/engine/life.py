@@ -1,0 +1,105 @@
+"""One generation of an execution, alive in this process."""
+
+import sys
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from orchestrator.authoring.catalog import Catalog
+from orchestrator.authoring.context import Context, Place
+from orchestrator.authoring.running import run_body
+from orchestrator.engine.alarm import alarm
+from orchestrator.replay.execution import Diverged, Execution, Outcome, Overrun, Raised
+from orchestrator.replay.journal import Journal
+from orchestrator.settings import Settings
+from orchestrator.store.work import Lease, Reader, Slot
+from orchestrator.values.codec import Packed
+from orchestrator.values.sensitive import Secrets
+
+
+class LeaseHost:
+    """The world as one lease sees it. With a mere `Reader` it changes nothing."""
+
+    def __init__(self, reader: Reader, lease: Lease) -> None:
+        self.reader = reader
+        self.renew(lease)
+
+    def renew(self, lease: Lease) -> None:
+        self.lease, self._since = lease, time.monotonic()
+        self._state: dict[str, str] | None = None
+
+    def load_state(self) -> dict[str, str]:
+        if self._state is None:
+            self._state = self.reader.state(self.lease)
+        return self._state
+
+    def latest_output(self, name: str) -> str | None:
+        return self.reader.latest_output(self.lease, name)
+
+    def now_ms(self) -> int:
+        return self.lease.now + round((time.monotonic() - self._since) * 1000)
+
+    def say(self, number: int, kind: str, text: str) -> None:
+        if isinstance(self.reader, Slot):
+            self.reader.say(self.lease, number, kind, text)
+
+    def cancelled(self) -> bool:
+        return isinstance(self.reader, Slot) and self.reader.revoked(self.lease)
+
+
+class Life:
+    def __init__(
+        self, catalog: Catalog, settings: Settings, reader: Reader, lease: Lease, journal: Journal, steps: int
+    ) -> None:
+        self.node, given, schema = catalog.resolve(lease.spec)
+        self.host = LeaseHost(reader, lease)
+        self.journal = journal
+        self.execution = Execution(lease.id, journal, self.host, steps)
+        self.secrets = Secrets(catalog.sensitive)
+        self.begun = steps > 0
+        """Whether the journal already says that this generation began."""
+        record = lease.execution
+        place = Place(
+            run=lease.run["id"], nonce=lease.run["nonce"], id=lease.id, path=record["path"], depth=record["depth"],
+            branch=record.get("branch"), input=Packed(lease.input), input_given=given, state_schema=schema,
+            scopes=lease.scopes,
+        )  # fmt: skip
+        self.ctx = Context(self.node, place, self.execution, catalog, settings, self.secrets)
+        self._steps = steps
+
+    def run(
+        self,
+        body: Callable[[], Coroutine[Any, Any, None] | None] | None = None,
+        optional: set[str] | None = None,
+        may_exit: bool = False,
+    ) -> Outcome:
+        """From the top to the end of the journal. With `may_exit`, a leaf that cannot be interrupted ends the process."""
+        execution = self.execution
+        if self.journal.calls and not self.node._may_be_parent():
+            return Diverged(self.journal.calls)  # It would run for real, and only then turn out to differ.
+        body = body or (lambda: run_body(self.node, self.ctx))
+        timeout = None if self.begun else self.node._own_timeout()
+        if timeout is None:
+            outcome = execution.start(body)
+        else:
+            try:
+                with alarm(timeout, lambda: execution.interruptible, may_exit):
+                    outcome = execution.start(body, time.monotonic() + timeout)
+            except Overrun as error:
+                outcome = Raised(error, [])
+        return outcome or execution.advance(self._steps, optional)
+
+    def known(self) -> dict[str, Any]:
+        nonce = self.host.lease.run["nonce"]
+        return {"nonce": nonce, "generation": self.execution.generation.number, "length": self.journal.length}
+
+
+def dry_run(catalog: Catalog, settings: Settings, reader: Reader, lease: Lease, retrying: bool) -> tuple[Life, Outcome]:
+    """Replay the journal's last generation, recording nothing. A retry need not call a failed leaf as it did before."""
+    journal = Journal().extend(lease.entries)
+    optional = {done.child for done in journal.repeatable() if done.leaf and not done.ok} if retrying else None
+    life = Life(catalog, settings, Reader(reader.store), lease, journal, sys.maxsize)
+    try:
+        return life, life.run(optional=optional)
+    finally:
+        life.execution.close()

@@ -1,0 +1,1 @@
+"""The pure core: journal entries in, commands out. It knows neither Redis nor Celery."""

@@ -1,0 +1,271 @@
+"""Run one generation of one execution against its journal."""
+
+import asyncio
+import dataclasses
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from orchestrator.errors import MissingCodeError, OrchestratorError
+from orchestrator.replay.calls import Calls, Child
+from orchestrator.replay.journal import START, Completion, Journal, RecordedCall
+from orchestrator.replay.scheduler import Scheduler, Task
+from orchestrator.replay.world import Host, World
+from orchestrator.values.digest import digest
+
+Body = Callable[[], Coroutine[Any, Any, None] | None]
+"""Runs a blocking node to its end, or gives the coroutine of any other."""
+
+TIMER = "(timer)"
+_CENTURY = 100 * 365 * 86400
+_CLEAN_UP_SECONDS = 1.0
+
+
+class Overrun(BaseException):
+    """Interrupts a leaf that is past its timeout."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Suspended:
+    needed: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Returned:
+    pass
+
+
+@dataclasses.dataclass(frozen=True)
+class Raised:
+    """`fatal` holds the positions of the completions that the error came from: none for the node's own."""
+
+    error: BaseException
+    fatal: list[int]
+
+
+@dataclasses.dataclass(frozen=True)
+class Diverged:
+    recorded: list[RecordedCall]
+
+
+@dataclasses.dataclass(frozen=True)
+class Interrupted:
+    """A leaf that was cancelled from outside."""
+
+
+Outcome = Suspended | Returned | Raised | Diverged | Interrupted
+
+
+class Execution:
+    """`steps` is how many steps of this generation have been committed; those are replayed without effects."""
+
+    def __init__(self, id: str, journal: Journal, host: Host, steps: int) -> None:
+        assert journal.generation
+        self.journal, self.generation = journal, journal.generation
+        self.calls = Calls(id, journal)
+        self.world = World(journal, host)
+        self.steps = 0
+        self.now_ms = self.generation.at
+        self.context: object = None
+        self.end_of_step: Callable[[], None] = lambda: None
+        self.closed = False
+        self.limit: int | None = None
+        """How many children may be in flight. The store holds back the rest."""
+        self._committed = steps
+        self._scheduler: Scheduler | None = None
+        self._main: Task | None = None
+        self._halt: BaseException | None = None
+        self._origins: dict[int, tuple[BaseException, int]] = {}
+        self._timer_fired: int | None = None
+
+    @property
+    def is_parent(self) -> bool:
+        return self._scheduler is not None and self._scheduler.durable
+
+    @property
+    def interruptible(self) -> bool:
+        """Whether a signal handler may raise here. While the loop waits, `start` minds the deadline itself."""
+        return not (self._scheduler and (self._scheduler.waiting or self._scheduler.durable))
+
+    # What the node's code does.
+
+    def call(self, child: Child, group: object | None = None, code: Any = None) -> "asyncio.Future[Completion]":
+        """A task that runs only `code`, under one `gather`, is grouped with that gather's others."""
+        scheduler = self._parenting()
+        future: asyncio.Future[Completion] = scheduler.loop.create_future()
+        if self.closed:
+            return future
+
+        def listener(done: Completion) -> None:
+            if not future.done():
+                future.set_result(done)
+
+        self.world.save_writes()
+        id = self.calls.make(child, listener, group or (code and scheduler.sole_gather(code)))
+        future.add_done_callback(lambda _: future.cancelled() and self.calls.withdraw(id, listener))
+        return future
+
+    def listen(self, child: Child, listener: Callable[[Completion], None], group: object | None = None) -> None:
+        """A call without a future: for parents that make very many and never cancel one."""
+        self._parenting()
+        self.world.save_writes()
+        self.calls.make(child, listener, group)
+
+    def become_parent(self) -> None:
+        self._parenting()
+
+    def _parenting(self) -> Scheduler:
+        scheduler = self._scheduler
+        if scheduler is None or scheduler.loop.active is not scheduler or (self.closed and not scheduler.durable):
+            raise OrchestratorError(
+                "ctx.run_node and ctx.sleep work only in the node's own coroutine. Declare the node with `async def` "
+                "and await them there, not in a thread or under asyncio.run."
+            )
+        if not scheduler.durable:
+            scheduler.become_parent(self._set_timer)
+        return scheduler
+
+    def _set_timer(self, seconds: float, fire: Callable[[], None]) -> Callable[[], object]:
+        if self.closed:
+            return lambda: None
+        delay = round(min(seconds, _CENTURY) * 1000)
+
+        def listener(done: Completion) -> None:
+            self._timer_fired = done.position
+            fire()
+
+        id = self.calls.make(Child(TIMER, digest(TIMER, str(delay)), delay_ms=delay), listener, None)
+        return lambda: self.calls.withdraw(id, listener)
+
+    def blame(self, error: BaseException, done: Completion) -> None:
+        """Note that `error` is a child's."""
+        self._origins[id(error)] = (error, done.position)
+
+    def halt(self, error: BaseException) -> None:
+        """End the execution with `error`, whatever its code catches."""
+        self._halt = self._halt or error
+
+    # What the engine does.
+
+    def start(self, body: Body, deadline: float | None = None) -> Outcome | None:
+        """Run the first step. Gives the outcome of a leaf; a parent goes on with `advance`."""
+        self.calls.catch_up()
+        self.world.begin_step(START, self._committed > 0)
+        self.steps = 1
+        try:
+            coroutine = body()
+            if coroutine is not None:
+                self._scheduler = Scheduler(skip_sleeps=self.journal.length > 0)
+                self._main = self._scheduler.start(coroutine)
+                if stopped := self._run_leaf(self._scheduler, self._main, deadline):
+                    return stopped
+            self._end_step()
+        except BaseException as error:
+            self.halt(error)
+        if self.is_parent:
+            return None
+        if deadline is not None and time.monotonic() > deadline:
+            return Raised(Overrun(), [])
+        return self._outcome(set())
+
+    def _run_leaf(self, scheduler: Scheduler, main: Task, deadline: float | None) -> Outcome | None:
+        scheduler.drain()
+        next_look = time.monotonic() + 0.2
+        # A detached task that holds the context may yet call a child. Others are a library's, and are left to run.
+        while not scheduler.durable and (not main.done() or (not self._error() and scheduler.holds(self.context))):
+            if deadline is not None and time.monotonic() >= deadline:
+                return self._interrupt(scheduler, main, Raised(Overrun(), []))
+            if time.monotonic() >= next_look:
+                if self.world.host.cancelled():
+                    return self._interrupt(scheduler, main, Interrupted())
+                next_look = time.monotonic() + 0.2
+            scheduler.wait(deadline)
+            scheduler.drain()
+        return None
+
+    def _interrupt(self, scheduler: Scheduler, main: Task, outcome: Outcome) -> Outcome:
+        tasks, until = list(scheduler.tasks), time.monotonic() + _CLEAN_UP_SECONDS
+        scheduler.drain(lambda: [task.cancel() for task in tasks])
+        while not main.done() and not scheduler.durable and time.monotonic() < until:
+            scheduler.wait(until)
+            scheduler.drain()
+        return outcome
+
+    def advance(self, steps: int, optional: set[str] | None = None) -> Outcome:
+        """Feed the journal's new completions, one at a time. Calls to `optional` children need not be made again."""
+        assert self._scheduler
+        optional = optional or set()
+        self._committed = steps
+        self.calls.catch_up()
+        while not self._ended() and (done := self.calls.next_completion(optional)):
+            self.world.begin_step(done.position, self.steps < self._committed)
+            self.steps += 1
+            self.now_ms, self._timer_fired = max(self.now_ms, done.at), None
+            self._scheduler.elapsed = (self.now_ms - self.generation.at) / 1000
+            try:
+                self._scheduler.drain(lambda: self.calls.deliver(done))
+                self._end_step()
+            except BaseException as error:
+                self.halt(error)
+        return self._outcome(optional)
+
+    def _end_step(self) -> None:
+        if self._error() is None:
+            self.end_of_step()
+            self.world.save_writes()
+
+    def _error(self) -> BaseException | None:
+        if self._halt or self._main is None or self._scheduler is None:
+            return self._halt
+        if self._scheduler.fault or not self._main.done():
+            return self._scheduler.fault
+        if self._main.cancelled():
+            return asyncio.CancelledError("The node's own task was cancelled")
+        self._halt = self._main.exception() or self._scheduler.unnoticed_error()
+        return self._halt
+
+    def _ended(self) -> bool:
+        if self._error() is not None or not self.is_parent:
+            return True
+        assert self._main and self._scheduler
+        return self._main.done() and not (self._scheduler.tasks and self.calls.pending)
+
+    def _outcome(self, optional: set[str]) -> Outcome:
+        error = self._error()
+        if isinstance(error, MissingCodeError):
+            return Raised(error, [])
+        if unmade := self.calls.unmade(optional):
+            return Diverged(unmade)
+        if error is not None:
+            return Raised(error, self._fatal(error))
+        if self._ended():
+            return Returned()
+        assert self._scheduler
+        if not self.calls.pending:
+            return Raised(self._scheduler.deadlock(), [])
+        return Suspended(1 if self._scheduler.unbatched else self.calls.needed())
+
+    def _fatal(self, error: BaseException) -> list[int]:
+        found, seen, errors = [], set(), [error]
+        while errors:
+            link = errors.pop()
+            if id(link) in seen:
+                continue
+            seen.add(id(link))
+            if id(link) in self._origins:
+                found.append(self._origins[id(link)][1])
+            elif isinstance(link, TimeoutError) and self._timer_fired is not None:
+                found.append(self._timer_fired)
+            errors += [other for other in (link.__cause__, link.__context__) if other]
+            errors += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+        return found
+
+    @property
+    def error(self) -> BaseException | None:
+        return self._error()
+
+    def close(self) -> None:
+        """After this, nothing that the node's code does has any effect."""
+        self.closed = self.world.replaying = True
+        if self._scheduler:
+            self._scheduler.close()

@@ -1,0 +1,227 @@
+"""The tasks and timers of one execution: real while it is a leaf, recorded once it is a parent."""
+
+import asyncio
+import collections
+import contextlib
+import contextvars
+import sysconfig
+import time
+import traceback
+from collections.abc import Callable, Coroutine, Iterable
+from pathlib import Path
+from typing import Any
+
+from orchestrator.errors import OrchestratorError
+from orchestrator.replay.loop import owner, thread_loop
+
+SetTimer = Callable[[float, Callable[[], None]], Callable[[], object]]
+"""Takes seconds and what to do then; gives the way to call it off."""
+
+_LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1]), "<")
+_POLL_SECONDS = 0.2
+
+
+class Task(asyncio.Task[Any]):
+    """Hashes by order of creation, so that a set of tasks iterates alike on every replay."""
+
+    def __init__(self, scheduler: "Scheduler", coroutine: Any, options: dict[str, Any]) -> None:
+        self.scheduler, self.number = scheduler, scheduler.spawned
+        self.watchers: list[Any] = []
+        self.batched = False
+        super().__init__(coroutine, loop=scheduler.loop, **options)
+        self._log_destroy_pending = False
+        super().add_done_callback(scheduler.on_task_done)
+
+    def __hash__(self) -> int:
+        return self.number
+
+    def add_done_callback(self, fn: Any, /, *, context: Any = None) -> None:
+        self.watchers.append(fn)
+        self.scheduler.unbatched |= self.batched
+        super().add_done_callback(fn, context=context)
+
+
+class _Timer(asyncio.TimerHandle):
+    call_off: Callable[[], object] | None = None
+
+    def cancel(self) -> None:
+        call_off, self.call_off = self.call_off, None
+        asyncio.Handle.cancel(self)
+        if call_off:
+            call_off()
+
+
+class Scheduler:
+    def __init__(self, skip_sleeps: bool) -> None:
+        self.loop = thread_loop()
+        self.spawned = 0
+        self.tasks: dict[Task, None] = {}
+        self.elapsed = 0.0
+        self.fault: OrchestratorError | None = None
+        self.unbatched = False
+        self.waiting = False
+        self._skip_sleeps = skip_sleeps
+        self._failed: list[Task] = []
+        self._ready: collections.deque[asyncio.Handle] = collections.deque()
+        self._real_timers: dict[int, tuple[_Timer, float, Any]] = {}
+        self._set_timer: SetTimer | None = None
+        self._told = time.monotonic()
+        self._closed = False
+
+    @property
+    def durable(self) -> bool:
+        return self._set_timer is not None
+
+    # What the loop asks of an owner.
+
+    def soon(self, handle: asyncio.Handle, callback: Any) -> bool:
+        if self.durable and self.loop.active is not self:
+            # The world may not move a parent. A shared connection's housekeeping still has to run.
+            return getattr(getattr(callback, "__self__", None), "scheduler", None) is self
+        if self._closed and not self.durable:
+            return False
+        self._ready.append(handle)
+        if self.waiting:
+            self.loop.stop()
+        return True
+
+    def later(self, when: float, callback: Any, args: Any, context: Any) -> asyncio.TimerHandle | None:
+        if not self.durable and not getattr(callback, "__module__", "").startswith("asyncio"):
+            return None  # A library's own timer is no part of the history.
+        timer = _Timer(when, callback, args, self.loop, context)
+        delay = max(0.0, when - self._told - self.elapsed)
+        if self._set_timer:
+            timer.call_off = self._set_timer(delay, lambda: self._fire(timer))
+            return timer
+        real = self.loop.real_call_at(when, lambda: self._fire(timer))
+        self._real_timers[id(timer)] = (timer, delay, callback)
+        timer.call_off = lambda: (real.cancel(), self._real_timers.pop(id(timer), None))
+        return timer
+
+    def spawn(self, coroutine: Any, options: dict[str, Any]) -> Task:
+        self.spawned += 1
+        task = Task(self, coroutine, options)
+        self.tasks[task] = None
+        return task
+
+    def time(self) -> float:
+        if not self.durable:
+            self._told = time.monotonic()
+        return self._told + self.elapsed
+
+    def touch_world(self) -> None:
+        if self.durable:
+            self.fault = self.fault or _real_io_error(traceback.extract_stack())
+            raise self.fault
+
+    def on_task_done(self, task: Any) -> None:
+        self.tasks.pop(task, None)
+        if task._log_traceback:  # It failed, and nobody has looked yet.
+            self._failed.append(task)
+
+    def _fire(self, timer: _Timer) -> None:
+        if not self.durable and timer.call_off:
+            timer.call_off()
+        timer.call_off = None
+        self._ready.append(timer)
+        if self.waiting:
+            self.loop.stop()
+        elif self._closed and not self.durable:
+            self.drain()
+
+    # What the replay asks of a scheduler.
+
+    def start(self, coroutine: Coroutine[Any, Any, Any]) -> Task:
+        context = contextvars.copy_context()
+        context.run(owner.set, self)
+        return self.spawn(coroutine, {"context": context})
+
+    def drain(self, first: Callable[[], object] | None = None) -> None:
+        """Run until nothing can move."""
+        loop, ready = self.loop, self._ready
+        loop.active = self
+        asyncio._set_running_loop(loop)
+        try:
+            if first:
+                first()
+            while ready:
+                handle = ready.popleft()
+                if not handle.cancelled():
+                    handle._run()
+        finally:
+            loop.active = None
+            asyncio._set_running_loop(None)
+
+    def wait(self, until: float | None) -> None:
+        """As a leaf, give the real world a moment. A replay skips the sleep that is due next."""
+        if self._skip_sleeps and self._real_timers:
+            timer, _, callback = min(self._real_timers.values(), key=lambda entry: entry[0].when())
+            if callback.__name__ == "_set_result_unless_cancelled":
+                return self._fire(timer)
+        alarm = self.loop.real_call_at(min(time.monotonic() + _POLL_SECONDS, until or float("inf")), self.loop.stop)
+        self.waiting = True
+        try:
+            self.loop.run_forever()
+        finally:
+            self.waiting = False
+            alarm.cancel()
+
+    def become_parent(self, set_timer: SetTimer) -> None:
+        """Pending sleeps and timeouts start over as durable timers."""
+        self._set_timer = set_timer
+        for timer, delay, _ in list(self._real_timers.values()):
+            assert timer.call_off
+            timer.call_off()
+            timer.call_off = set_timer(delay, lambda timer=timer: self._fire(timer))  # type: ignore[misc]
+
+    def sole_gather(self, code: Any) -> object | None:
+        """The `gather` that alone awaits the current task, if that task runs nothing but `code`.
+
+        The success of such a task runs none of the parent's code until the gather's last one.
+        """
+        task = asyncio.current_task(self.loop)
+        if not isinstance(task, Task) or len(task.watchers) != 1 or getattr(task.get_coro(), "cr_code", None) is not code:
+            return None
+        task.batched = getattr(task.watchers[0], "__qualname__", "") == "gather.<locals>._done_callback"
+        return task.watchers[0] if task.batched else None
+
+    def holds(self, value: object) -> bool:
+        """Whether a live task has `value` among its variables."""
+        frames = (getattr(task.get_coro(), "cr_frame", None) for task in self.tasks)
+        return any(held is value for frame in frames if frame for held in frame.f_locals.values())
+
+    def unnoticed_error(self) -> BaseException | None:
+        return next((task.exception() for task in self._failed if task._log_traceback), None)
+
+    def deadlock(self) -> OrchestratorError:
+        frames = []
+        coroutine: Any = next(reversed(self.tasks)).get_coro()
+        while frame := getattr(coroutine, "cr_frame", None):
+            frames.append(traceback.FrameSummary(frame.f_code.co_filename, frame.f_lineno, frame.f_code.co_name))
+            coroutine = coroutine.cr_await
+        return _real_io_error(frames)
+
+    def close(self) -> None:
+        """A parent's coroutines are closed here and now, not by the garbage collector inside some other run."""
+        self._closed = True
+        for task in self._failed:
+            task.exception()
+        if self.durable and self.tasks:
+            self.drain(self._close_coroutines)
+
+    def _close_coroutines(self) -> None:
+        for task in list(self.tasks):
+            for _ in range(20):  # Each `await` in a `finally` refuses once.
+                with contextlib.suppress(BaseException):
+                    task.get_coro().close()  # type: ignore[union-attr]
+                    break
+        self.tasks.clear()
+        self._ready.clear()
+
+
+def _real_io_error(frames: Iterable[traceback.FrameSummary]) -> OrchestratorError:
+    lines = [f" at {f.filename}, line {f.lineno}" for f in frames if not f.filename.startswith(_LIBRARIES)]
+    return OrchestratorError(
+        f"A parent awaits something that cannot be replayed{lines[-1] if lines else ''}. After its first ctx.run_node "
+        "or ctx.sleep it may await only children and timers: move the I/O into a node and call that with ctx.run_node."
+    )

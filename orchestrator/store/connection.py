@@ -1,0 +1,112 @@
+"""The connection to Redis, and the one way to run a script on it."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import urllib.parse
+from collections.abc import Iterator, Sequence
+from importlib import resources
+from typing import Any
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from orchestrator.errors import FullError, OrchestratorError, UnavailableError
+from orchestrator.store import keys
+
+_encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
+_TEMPORARY = ("READONLY", "MISCONF", "BUSY", "MASTERDOWN", "NOREPLICAS")
+
+FIRST_BLOB = 2
+"""The index by which a script's arguments name the first of its large values."""
+
+
+class NewerFormatError(OrchestratorError):
+    """Redis holds data that a later release wrote."""
+
+
+@functools.cache
+def _script(name: str) -> tuple[str, str]:
+    folder = resources.files(__package__) / "lua"
+    flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
+    names = ", ".join(f"{key} = {json.dumps(value)}" for key, value in vars(keys).items() if key.isupper())
+    shared = sorted((folder / "shared").iterdir(), key=lambda file: file.name)
+    source = "\n".join([flags, f"local K = {{{names}}}", *(file.read_text("utf-8") for file in shared), body])
+    return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+def without_password(url: str) -> str:
+    parts = urllib.parse.urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+class Store:
+    """Safe across threads and forks. It never repeats a command by itself: the caller knows what is safe."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+        try:
+            self.redis: Any = redis.Redis.from_url(
+                url,
+                decode_responses=True,
+                encoding_errors="replace",
+                socket_timeout=10,
+                socket_connect_timeout=3,
+                retry=Retry(NoBackoff(), 0),
+                protocol=2,
+                max_connections=10_000,
+            )
+        except ValueError as error:
+            raise OrchestratorError(
+                f"The Redis URL is not valid: {error}. Set ORCHESTRATOR_REDIS_URL like redis://:PASSWORD@HOST:6379/0."
+            ) from None
+
+    @contextlib.contextmanager
+    def guard(self) -> Iterator[Any]:
+        """Gives the client, and turns its errors into ours."""
+        try:
+            yield self.redis
+        except redis.RedisError as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: redis.RedisError) -> Exception:
+        place, text = without_password(self.url), str(error)
+        if isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError):
+            return UnavailableError(f"Redis at {place} refused us: {text} Check the password in ORCHESTRATOR_REDIS_URL.")
+        if isinstance(error, redis.exceptions.OutOfMemoryError) or "OOM" in text.split():
+            return FullError(
+                f"Redis at {place} is full, so it takes no new work. Raise its maxmemory, or lower "
+                "ORCHESTRATOR_RETENTION_SECONDS. Open runs go on when there is room."
+            )
+        if text.startswith("FORMAT"):
+            return NewerFormatError(
+                f"Redis at {place} holds format {text.split()[1]}, and this release knows only format {keys.FORMAT}. "
+                "Upgrade orchestrator here."
+            )
+        away = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
+        if away or text.startswith(_TEMPORARY):
+            return UnavailableError(
+                f"Cannot reach Redis at {place}: {text.rstrip('.')}. Start it, or correct ORCHESTRATOR_REDIS_URL."
+            )
+        return OrchestratorError(f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed.")
+
+    def script(self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[Any, list[str]]:
+        """Run lua/NAME.lua. Gives its named results, and the strings that follow them."""
+        source, sha = _script(name)
+        named = _encode({key: value for key, value in arguments.items() if value is not None})
+        try:
+            try:
+                reply = self._send("EVALSHA", sha, 0, named, *blobs)
+            except redis.exceptions.NoScriptError:
+                reply = self._send("EVAL", source, 0, named, *blobs)
+        except redis.RedisError as error:
+            raise self._explain(error) from None
+        return json.loads(reply[0]), reply[1:]
+
+    def _send(self, *command: Any) -> Any:
+        return self.redis.execute_command(*command)
+
+    def close(self) -> None:
+        self.redis.close()

@@ -1,0 +1,34 @@
+#!lua flags=allow-oom
+-- Renew a worker's lease, and tell the scripts what it knows.
+-- In: worker, about, queues, lease_ms, direct (the broker is this Redis); at the first beat, flows and sensitive.
+-- Out: now; overdue, which for each queue with a long-unclaimed message is the time of the latest claimed one.
+
+-- After a silence, as when Redis was away, the others get a moment to renew before anything is taken from them.
+if now - (config.watched or now) > args.lease_ms * 0.6 then
+  call('HSET', K.CONFIG, 'grace', now + math.min(args.lease_ms, 2000))
+end
+call('ZADD', K.LEASES, now + args.lease_ms, args.worker)
+call('HSET', K.WORKERS, args.worker, args.about)
+call('HSET', K.CONFIG, 'format', K.FORMAT, 'watched', now)
+for name, about in pairs(args.flows or {}) do call('HSET', K.FLOWS, name, about) end
+for _, name in ipairs(args.sensitive or {}) do call('SADD', K.SENSITIVE, name) end
+
+local slots, flags = {}, {direct = args.direct}
+for _, worker in ipairs(call('ZRANGEBYSCORE', K.LEASES, now, '+inf')) do
+  local text = call('HGET', K.WORKERS, worker)
+  local about = text and cjson.decode(text) or {queues = {}}
+  for _, queue in ipairs(about.queues) do add(slots, queue, about.slots) end
+  flags.webhook = flags.webhook or about.webhook
+end
+for _, flag in ipairs({'direct', 'webhook'}) do
+  if flags[flag] then call('HSETNX', K.CONFIG, flag, 1) elseif config[flag] then call('HDEL', K.CONFIG, flag) end
+end
+
+local overdue = {}
+for _, queue in ipairs(args.queues) do
+  if tonumber(config['slots ' .. queue]) ~= slots[queue] then call('HSET', K.CONFIG, 'slots ' .. queue, slots[queue] or 1) end
+  if call('ZRANGEBYSCORE', K.SENT .. queue, '-inf', now - args.lease_ms, 'LIMIT', 0, 1)[1] then
+    overdue[queue] = tonumber(config['claimed ' .. queue] or 0)
+  end
+end
+return reply({now = now, overdue = overdue, announced = call('EXISTS', K.FLOWS) == 1})

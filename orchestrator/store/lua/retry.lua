@@ -1,0 +1,17 @@
+#!lua flags=allow-oom
+-- Let a failed or stuck run go on. In: run, by.
+
+local run = open_run(args.run)
+if not run then return refuse('unknown') end
+if run.status ~= 'failed' and run.status ~= 'stuck' then return refuse('status', run.status) end
+local stuck = run.stuck or {}
+run.error, run.stuck = nil, nil
+set_run_status(run, 'running')
+local root = load(run, K.ROOT)
+if root.status == 'failed' then revive(root) end
+for _, id in ipairs(stuck) do
+  local x = load(run, id)
+  if x.status == 'stuck' then enqueue(x) end
+end
+audit(run, 'retry', args.by)
+return reply({})

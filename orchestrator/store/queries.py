@@ -1,0 +1,121 @@
+"""Plain reads of the stored records. Each is bounded, or goes page by page."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from orchestrator.store import keys
+from orchestrator.store.connection import Store
+from orchestrator.values.digest import name_digest
+
+ENDED = frozenset({"completed", "failed", "cancelled"})
+Record = dict[str, Any]
+
+
+def run_key(run_id: str) -> str:
+    return name_digest(run_id)
+
+
+def fields(store: Store, key: str, names: Sequence[str]) -> list[str | None]:
+    with store.guard() as redis:
+        return redis.hmget(keys.RUN + key, names) if names else []  # type: ignore[no-any-return]
+
+
+def now_ms(store: Store) -> int:
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        (seconds, micros), skew = pipe.time().hget(keys.CONFIG, "skew").execute()
+    return int(seconds * 1000 + micros // 1000 + int(skew or 0))
+
+
+def _page(store: Store, index: str, cursor: int | None, limit: int, newest_first: bool) -> tuple[list[str], int | None]:
+    edge = f"({cursor}" if cursor is not None else "+inf" if newest_first else "-inf"
+    with store.guard() as redis:
+        found = redis.zrange(
+            index, edge, "-inf" if newest_first else "+inf", desc=newest_first, byscore=True, offset=0, num=limit + 1,
+            withscores=True,
+        )  # fmt: skip
+    return [member for member, _ in found[:limit]], int(found[limit - 1][1]) if len(found) > limit else None
+
+
+def runs(
+    store: Store, status: str | None, flow: str | None, cursor: int | None, limit: int
+) -> tuple[list[tuple[str, Record]], int | None]:
+    """Newest first, with the cursor of the next page."""
+    found, following = _page(store, f"{keys.RUNS}{status or ''}:{flow or ''}", cursor, limit, newest_first=True)
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        for key in found:
+            pipe.hget(keys.RUN + key, "run")
+        return [(key, json.loads(text)) for key, text in zip(found, pipe.execute(), strict=True) if text], following
+
+
+def all_runs(store: Store, status: str) -> Iterator[tuple[str, Record]]:
+    found, cursor = runs(store, status, None, None, 500)
+    yield from found
+    while cursor is not None:
+        found, cursor = runs(store, status, None, cursor, 500)
+        yield from found
+
+
+def open_requests(store: Store, index: str, cursor: int | None, limit: int) -> tuple[list[str], int | None]:
+    """Ids, oldest first. `index` is "all", "run:KEY", "flow:NAME" or "role:NAME"."""
+    return _page(store, keys.REQUESTS + index, cursor, limit, newest_first=False)
+
+
+def requests(store: Store, ids: Sequence[str]) -> list[tuple[str, Record, Record]]:
+    """Each that exists, as its id, its record and its run's."""
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        for id in ids:
+            pipe.hmget(keys.RUN + id.partition("-")[0], f"q{id}", "run")
+        return [(id, json.loads(q), json.loads(run)) for id, (q, run) in zip(ids, pipe.execute(), strict=True) if q]
+
+
+def children(store: Store, key: str, parent: str, offset: int, limit: int) -> list[tuple[str, Record]]:
+    """In order of calling."""
+    ids = [id for id in fields(store, key, [f"k{parent}:{n + 1}" for n in range(offset, offset + limit)]) if id]
+    records = fields(store, key, [f"x{id}" for id in ids])
+    return [(id, json.loads(text)) for id, text in zip(ids, records, strict=True) if text]
+
+
+def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0) -> list[tuple[str, dict[str, str]]]:
+    with store.guard() as redis:
+        found = redis.xread({keys.LOG + key: after}, count=limit, block=max(round(block_seconds * 1000), 1) if block_seconds else None)
+    return found[0][1] if found else []  # type: ignore[no-any-return]
+
+
+def audit(store: Store, key: str | None, cursor: str | None, limit: int, newest_first: bool) -> list[tuple[str, dict[str, str]]]:
+    """The entries past `cursor`, of one run or of all."""
+    with store.guard() as redis:
+        if key is None:
+            edge = f"({cursor}" if cursor else "+" if newest_first else "-"
+            if newest_first:
+                return redis.xrevrange(keys.AUDIT, edge, "-", limit)  # type: ignore[no-any-return]
+            return redis.xrange(keys.AUDIT, edge, "+", limit)  # type: ignore[no-any-return]
+        low, high = f"[{key}:", f"({key};"
+        if cursor:
+            time, _, order = cursor.partition("-")
+            edge = f"({key}:{time}-{order:0>6}"
+            low, high = (low, edge) if newest_first else (edge, high)
+        ends = (high, low) if newest_first else (low, high)
+        members = redis.zrange(keys.AUDIT_BY_RUN, *ends, desc=newest_first, bylex=True, offset=0, num=limit)
+        with redis.pipeline(transaction=False) as pipe:
+            for member in members:
+                id = member.partition(":")[2]
+                pipe.xrange(keys.AUDIT, id, id)
+            return [entry for found in pipe.execute() for entry in found]
+
+
+def workers(store: Store) -> list[Record]:
+    """Those whose lease holds."""
+    with store.guard() as redis:
+        live = redis.zrangebyscore(keys.LEASES, now_ms(store), "+inf")
+        return [json.loads(text) for text in (redis.hmget(keys.WORKERS, live) if live else ()) if text]
+
+
+def flows(store: Store) -> dict[str, Record]:
+    with store.guard() as redis:
+        return {name: json.loads(text) for name, text in sorted(redis.hgetall(keys.FLOWS).items())}
+
+
+def sensitive_names(store: Store) -> frozenset[str]:
+    with store.guard() as redis:
+        return frozenset(redis.smembers(keys.SENSITIVE))

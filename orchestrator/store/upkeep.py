@@ -1,0 +1,61 @@
+"""What a worker's main process does to Redis: keep its lease, sweep, and send lost messages again."""
+
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import Any
+
+from orchestrator.settings import Settings
+from orchestrator.store.connection import Store
+from orchestrator.values.digest import dumps
+
+
+@dataclasses.dataclass(frozen=True)
+class Sweep:
+    wait: float | None
+    """Seconds until more is due, if anything is."""
+    slots: list[str]
+    dropped_scopes: list[str]
+
+
+class Upkeep:
+    def __init__(self, store: Store, worker: str, settings: Settings) -> None:
+        self.store, self.worker = store, worker
+        self._lease_ms = round(settings.lease_seconds * 1000)
+        self._retention_ms = round(settings.retention_seconds * 1000)
+
+    def heartbeat(
+        self, about: dict[str, Any], direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
+    ) -> dict[str, Any]:
+        # start.lua looks for a problem at the head of the text, to spare itself the parsing.
+        told = flows and {name: dumps(dict(sorted(f.items(), key=lambda i: i[0] != "problem"))) for name, f in flows.items()}
+        arguments = {
+            "worker": self.worker, "about": dumps(about), "queues": about["queues"], "lease_ms": self._lease_ms,
+            "direct": direct, "flows": told, "sensitive": sorted(sensitive) if flows else None,
+        }  # fmt: skip
+        return self.store.script("heartbeat", arguments)[0]  # type: ignore[no-any-return]
+
+    def resend_lost(self, beat: dict[str, Any], is_empty: Callable[[str], bool]) -> None:
+        """A message that is a lease old is lost if its queue is empty, or a later one has been claimed."""
+        for queue, claimed in beat["overdue"].items():
+            old = beat["now"] - self._lease_ms
+            self.resend(queue, old if is_empty(queue) else min(old, claimed))
+
+    def resend(self, queue: str, before: int, rounds: int = 10) -> None:
+        for _ in range(rounds):
+            if not self.store.script("resend", {"queue": queue, "before": before})[0]["more"]:
+                return
+
+    def sweep(self) -> Sweep:
+        arguments = {"worker": self.worker, "lease_ms": self._lease_ms, "retention_ms": self._retention_ms}
+        found = self.store.script("sweep", arguments)[0]
+        wait = found["wait_ms"] / 1000 if "wait_ms" in found else None
+        return Sweep(wait, list(found["slots"]), list(found["dropped"]))
+
+    def slot_died(self, slot: str) -> None:
+        self.store.script("release", {"worker": self.worker, "slot": slot, "lost": True, "seen_dying": True})
+
+    def retire(self, queues: Collection[str]) -> None:
+        """Also repeats the oldest messages, among which are any that this worker fetched and did not start."""
+        now = self.store.script("retire", {"worker": self.worker})[0]["now"]
+        for queue in queues:
+            self.resend(queue, now, rounds=5)

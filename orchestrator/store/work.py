@@ -1,0 +1,155 @@
+"""What one slot of a worker does to Redis: claim, read, commit."""
+
+import dataclasses
+import itertools
+import json
+import logging
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from orchestrator.errors import UnavailableError
+from orchestrator.store import keys
+from orchestrator.store.connection import Store
+
+logger = logging.getLogger("orchestrator")
+T = TypeVar("T")
+
+
+@dataclasses.dataclass(slots=True)
+class Lease:
+    """An execution as the store has it. When `warm`, only the journal's new entries come with it."""
+
+    key: str
+    id: str
+    execution: dict[str, Any]
+    run: dict[str, Any]
+    requests: list[dict[str, Any]]
+    now: int
+    warm: bool
+    spec: str
+    input: str
+    entries: list[tuple[str, str | None]]
+    token: int = 0
+
+    @property
+    def scopes(self) -> dict[str, str]:
+        return scopes(self.key, self.run)
+
+
+def scopes(key: str, run: dict[str, Any]) -> dict[str, str]:
+    return {"session": run["session"], "user": run["user"], "app": f"a{run['flow']}", "temp": f"r{key}"}
+
+
+def read_state(store: Store, key: str, run: dict[str, Any]) -> dict[str, str]:
+    with store.guard() as redis, redis.pipeline() as pipe:
+        for scope in dict.fromkeys(scopes(key, run).values()):
+            pipe.hgetall(keys.STATE + scope)
+        return {name: value for found in pipe.execute() for name, value in found.items()}
+
+
+def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
+    if "execution" not in header:
+        return None
+    execution, requests = header["execution"], header.get("requests", [])
+    for id, request in zip(execution.get("requests", ()), requests, strict=True):
+        request["id"] = id
+    entries: Any = list(zip(strings[2::2], strings[3::2], strict=True))
+    warm = bool(header.get("warm"))
+    return Lease(
+        header["key"], header["id"], execution, header["run"], requests, header["now"], warm, *strings[:2], entries, token
+    )
+
+
+def patiently(action: Callable[[], T]) -> T:
+    """Outlast a Redis that is away or full. Only for actions that are safe to repeat."""
+    for attempt in itertools.count():
+        try:
+            return action()
+        except UnavailableError as error:
+            if attempt % 60 == 1:
+                logger.warning("%s Trying again.", error)
+            time.sleep(min(0.05 * attempt, 0.5))
+    raise AssertionError
+
+
+class Reader:
+    """Reads that need no lease."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def read(self, key: str, id: str, known: dict[str, Any] | None = None) -> Lease | None:
+        return _lease(*patiently(lambda: self.store.script("read", {"run": key, "id": id, "known": known})))
+
+    def complete(self, lease: Lease, length: int) -> list[tuple[str, str | None]]:
+        """The journal's entries after the first `length`. A lease carries only their first page."""
+        entries, wanted = lease.entries, lease.execution.get("journal", 0) - length
+        known = {"nonce": lease.run["nonce"], "generation": lease.execution["generation"]}
+        while len(entries) < wanted:
+            page = self.read(lease.key, lease.id, known | {"length": length + len(entries)})
+            if page is None or not page.warm:
+                break  # The execution has moved on, so the lease's token is void too.
+            entries += page.entries[: wanted - len(entries)]
+        return entries
+
+    def field(self, key: str, name: str) -> str | None:
+        def get() -> str | None:
+            with self.store.guard() as redis:
+                return redis.hget(keys.RUN + key, name)  # type: ignore[no-any-return]
+
+        return patiently(get)
+
+    def record(self, key: str, id: str) -> dict[str, Any]:
+        return json.loads(self.field(key, f"x{id}") or "{}")  # type: ignore[no-any-return]
+
+    def state(self, lease: Lease) -> dict[str, str]:
+        return patiently(lambda: read_state(self.store, lease.key, lease.run))
+
+    def latest_output(self, lease: Lease, name: str) -> str | None:
+        id = lease.id
+        while id:
+            if child := self.field(lease.key, f"l{id}{name}"):
+                return self.field(lease.key, f"o{child}")
+            id = self.record(lease.key, id).get("parent", "")
+        return None
+
+
+class Slot(Reader):
+    """Every write is safe to repeat: a second try finds its token void, and the slot's work is queued again."""
+
+    def __init__(self, store: Store, worker: str, name: str, slot: str, lease_seconds: float) -> None:
+        super().__init__(store)
+        self._identity = {"worker": worker, "slot": slot}
+        self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
+        self._tokens = itertools.count(time.time_ns() // 1_000_000)
+
+    def _lease_from(self, script: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[bool, Lease | None]:
+        token = next(self._tokens)
+        arguments |= self._holder
+        arguments["next_token"] = token
+        header, strings = patiently(lambda: self.store.script(script, arguments, blobs))
+        return not header.get("stale"), _lease(header, strings, token)
+
+    def claim(self, key: str, id: str, sent: int, known: dict[str, Any] | None) -> Lease | None:
+        return self._lease_from("claim", {"run": key, "id": id, "sent": sent, "known": known})[1]
+
+    def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
+        """Whether it took effect, and what to run next."""
+        return self._lease_from("commit", arguments | {"run": lease.key, "id": lease.id, "token": lease.token}, blobs)
+
+    def say(self, lease: Lease, number: int, kind: str, text: str) -> None:
+        arguments = {"run": lease.key, "id": lease.id, "token": lease.token, "number": number, "kind": kind, "text": text}
+        patiently(lambda: self.store.script("say", arguments | self._identity))
+
+    def revoked(self, lease: Lease) -> bool:
+        """Whether the execution was cancelled or given to another. Never waits for Redis to come back."""
+        try:
+            with self.store.guard() as redis:
+                record = json.loads(redis.hget(keys.RUN + lease.key, f"x{lease.id}") or "{}")
+        except UnavailableError:
+            return False
+        return bool(record.get("cancelled")) or record.get("token") != lease.execution["token"]
+
+    def release(self, lost: bool) -> None:
+        patiently(lambda: self.store.script("release", self._identity | {"lost": lost}))

@@ -1,0 +1,19 @@
+"""Compact JSON and short digests, the raw material of every stored id."""
+
+import base64
+import hashlib
+import json
+
+dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def digest(*parts: str) -> str:
+    """96 bits, as 16 characters that are safe in a URL."""
+    data = "\x1f".join(parts).encode("utf-8", "surrogatepass")
+    return base64.urlsafe_b64encode(hashlib.blake2b(data, digest_size=12).digest()).decode()
+
+
+def name_digest(text: str) -> str:
+    """80 bits, as 16 lower-case letters and digits, for ids that people copy."""
+    data = text.encode("utf-8", "surrogatepass")
+    return base64.b32encode(hashlib.blake2b(data, digest_size=10).digest()).decode().lower()

@@ -1,0 +1,52 @@
+"""Which fields are sensitive, and which of their values one execution has seen."""
+
+import functools
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeAlias, TypeVar
+
+from pydantic import BaseModel, Field
+
+MASK = "********"
+_SHORTEST = 4  # A shorter value would match too much harmless text.
+_FEW = 64  # Past this many values only whole strings are matched, to keep a batch linear.
+
+_T = TypeVar("_T")
+Sensitive: TypeAlias = Annotated[_T, Field(json_schema_extra={"sensitive": True})]
+
+
+@functools.cache
+def sensitive_fields(model: type[BaseModel]) -> frozenset[str]:
+    """The names and aliases of the fields that are marked sensitive or hold a pydantic secret."""
+    return frozenset(
+        label
+        for name, field in model.model_fields.items()
+        if (isinstance(field.json_schema_extra, dict) and field.json_schema_extra.get("sensitive"))
+        or any(mark in repr(field.annotation) for mark in ("'sensitive': True", "SecretStr"))
+        for label in (name, field.alias)
+        if label
+    )
+
+
+class Secrets:
+    """Follows sensitive values through one execution, so that a copy under another name is masked too."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self.names = frozenset(names)
+        self.values: set[str] = set()
+
+    def remember(self, value: Any) -> None:
+        if isinstance(value, BaseModel):
+            value = value.__dict__
+        if isinstance(value, dict | list | tuple | set | frozenset):
+            for item in value.values() if isinstance(value, dict) else value:
+                self.remember(item)
+        elif value is not None and not isinstance(value, bool) and len(text := str(value)) >= _SHORTEST:
+            self.values.add(text)
+
+    def taints(self, text: str) -> bool:
+        return text in self.values or (len(self.values) <= _FEW and any(value in text for value in self.values))
+
+    def scrub(self, text: str) -> str:
+        for value in sorted((value for value in self.values if value in text), key=len, reverse=True):
+            text = text.replace(value, MASK)
+        return text
