@@ -218,7 +218,11 @@ class Catalog:
                 cls = loaded_class(content)
                 found = self._adopted(cls(**fields)) if cls and issubclass(cls, Definition) else None
             case _:
-                found = loaded_class(content) if form == "type" else {"ref": self._nodes, "func": self._functions}[form].get(content)
+                found = (
+                    loaded_class(content)
+                    if form == "type"
+                    else {"ref": self._nodes, "func": self._functions}[form].get(content)
+                )
         if found is None:
             raise MissingCodeError(f"The code has no {'function' if form == 'func' else 'node'} {content}")
         return found

@@ -68,7 +68,13 @@ class Stop(BaseException):
 
 class Context:
     def __init__(
-        self, node: "BaseNode", place: Place, execution: Execution, catalog: Directory, settings: Settings, secrets: Secrets
+        self,
+        node: "BaseNode",
+        place: Place,
+        execution: Execution,
+        catalog: Directory,
+        settings: Settings,
+        secrets: Secrets,
     ) -> None:
         self._node, self._place, self._execution = node, place, execution
         self._catalog, self._settings, self._secrets = catalog, settings, secrets
@@ -186,14 +192,20 @@ class Context:
     def _artifact(self, filename: str) -> tuple[str, str, list[Any]]:
         prefix = "user:" if filename.startswith("user:") else ""
         key = f"{prefix}\0{json.dumps(filename)}"
-        return key, self._place.scopes["user" if prefix else "session"], json.loads(self._execution.world.read(key) or "[]")
+        return (
+            key,
+            self._place.scopes["user" if prefix else "session"],
+            json.loads(self._execution.world.read(key) or "[]"),
+        )
 
     @overload
     async def run_node(self, node: "FunctionNode[T]", node_input: Any = ..., **options: Any) -> T: ...
     @overload
     async def run_node(  # type: ignore[overload-overlap]
         self,
-        node: Callable[..., Event | RequestInput | Iterator[Any] | AsyncIterator[Any] | Awaitable[Event | RequestInput]],
+        node: Callable[
+            ..., Event | RequestInput | Iterator[Any] | AsyncIterator[Any] | Awaitable[Event | RequestInput]
+        ],
         node_input: Any = ...,
         **options: Any,
     ) -> Any: ...
@@ -219,7 +231,9 @@ class Context:
     ) -> Any:
         """Run a child as a task of its own and give its output, or raise its error."""
         if self._node.rerun_on_resume is False:
-            raise ValueError(f"{self._node.name} has rerun_on_resume=False, so it cannot call ctx.run_node. Remove that.")
+            raise ValueError(
+                f"{self._node.name} has rerun_on_resume=False, so it cannot call ctx.run_node. Remove that."
+            )
         if use_as_output and self._delegated is not None:
             raise ValueError(f"{self._node.name} used use_as_output twice. Only one child can give its output.")
         target = self._catalog.node(node)

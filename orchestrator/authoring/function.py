@@ -75,7 +75,9 @@ class FunctionNode(BaseNode, Generic[T]):
             signature = Signature.of(self.func)
             for name in signature.parameters:
                 if name != signature.receiver and name not in schema.model_fields:
-                    raise ValueError(f"{self.name} takes {name!r} from state, but {schema.__name__} does not declare it")
+                    raise ValueError(
+                        f"{self.name} takes {name!r} from state, but {schema.__name__} does not declare it"
+                    )
 
     def _signature(self) -> Signature:
         """Read at first use, when the whole module is there to resolve annotations."""
@@ -124,7 +126,9 @@ class FunctionNode(BaseNode, Generic[T]):
 
     def _may_be_parent(self) -> bool:
         functions = (self.func, inspect.unwrap(self.func))
-        return self.parallel_worker or any(inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions)
+        return self.parallel_worker or any(
+            inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions
+        )
 
     def _identity(self) -> str:
         return f"{self.func.__module__}:{self.func.__qualname__}"

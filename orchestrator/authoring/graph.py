@@ -40,7 +40,9 @@ class Graph:
             elif isinstance(item, list | tuple) and len(item) >= 2:
                 self._chain(item)
             else:
-                raise ValueError(f"each item of edges is an Edge or a chain such as (START, first, second), not {item!r}")
+                raise ValueError(
+                    f"each item of edges is an Edge or a chain such as (START, first, second), not {item!r}"
+                )
         if self.nodes:
             self._check()
         joins = [name for name, node in self.nodes.items() if isinstance(node, JoinNode)]

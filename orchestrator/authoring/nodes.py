@@ -96,7 +96,9 @@ class BaseNode(Definition):
 
     def _parts(self) -> dict[str, "BaseNode"]:
         """The nodes that this one holds, under labels that are the same in every process."""
-        return {label: held for name, value in self for label, held in members(name, value) if isinstance(held, BaseNode)}
+        return {
+            label: held for name, value in self for label, held in members(name, value) if isinstance(held, BaseNode)
+        }
 
     def _outline(self) -> dict[str, Any]:
         nodes = [{"name": "START", "kind": "start"}, {"name": self.name, "kind": self._kind}]
@@ -135,7 +137,9 @@ class Node(BaseNode):
     """Subclass it with fields of your own and an async generator `run_node_impl`."""
 
     async def run_node_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:
-        raise NotImplementedError(f"{type(self).__name__} must define `async def run_node_impl(self, *, ctx, node_input)`")
+        raise NotImplementedError(
+            f"{type(self).__name__} must define `async def run_node_impl(self, *, ctx, node_input)`"
+        )
         yield
 
     def _run_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:

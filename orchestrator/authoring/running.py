@@ -56,7 +56,9 @@ def _confirmed(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
     name = CONFIRMATION + fingerprint(arguments)
     if name in given or not _needs_confirmation(node, ctx, arguments):
         return True
-    ctx._emit(RequestInput(interrupt_id=name, message=f"Run {node.name}?", payload=arguments, response_schema=_CONFIRMED))
+    ctx._emit(
+        RequestInput(interrupt_id=name, message=f"Run {node.name}?", payload=arguments, response_schema=_CONFIRMED)
+    )
     return False
 
 

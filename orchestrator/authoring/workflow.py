@@ -69,7 +69,9 @@ class Workflow(BaseNode):
             return "start" if node is START else "parallel" if node.parallel_worker else node._kind
 
         def label(routes: tuple[Any, ...] | None) -> str | None:
-            return ", ".join("default" if route == DEFAULT_ROUTE else str(route) for route in routes) if routes else None
+            return (
+                ", ".join("default" if route == DEFAULT_ROUTE else str(route) for route in routes) if routes else None
+            )
 
         return {
             "nodes": [{"name": shown(name), "kind": kind(node)} for name, node in self._graph.nodes.items()],
@@ -107,7 +109,9 @@ class _Walk:
             self.launch(name)
         for join, unused in self.unused.items():
             if unused:
-                awaited = self.graph.renewed[join] - unused | set(self.graph.predecessors[join]) - self.arrived[join].keys()
+                awaited = (
+                    self.graph.renewed[join] - unused | set(self.graph.predecessors[join]) - self.arrived[join].keys()
+                )
                 self.warn(f"the join {join} never fired: it still waits for {', '.join(sorted(awaited))}")
         if len(self.outputs) > 1:
             raise WorkflowDataError(

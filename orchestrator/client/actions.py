@@ -9,7 +9,14 @@ from typing import Any
 import pydantic_core
 
 from orchestrator.client.views import no_such_run
-from orchestrator.errors import ConflictError, InvalidAnswerError, NotAllowedError, NotFoundError, WorkflowDataError, LimitError
+from orchestrator.errors import (
+    ConflictError,
+    InvalidAnswerError,
+    LimitError,
+    NotAllowedError,
+    NotFoundError,
+    WorkflowDataError,
+)
 from orchestrator.settings import Settings
 from orchestrator.store import queries
 from orchestrator.store.connection import FIRST_BLOB, Store
@@ -21,7 +28,9 @@ LONGEST_NAME = 200
 
 
 def _check_name(value: Any, what: str) -> None:
-    if value is not None and not (isinstance(value, str) and 0 < len(value.strip()) and len(value) <= LONGEST_NAME and value.isprintable()):
+    if value is not None and not (
+        isinstance(value, str) and len(value.strip()) > 0 and len(value) <= LONGEST_NAME and value.isprintable()
+    ):
         raise WorkflowDataError(f"{what} must be printable text of 1 to {LONGEST_NAME} characters, not {value!r:.60}.")
 
 
@@ -42,11 +51,19 @@ def start(
     by: str | None = None,
 ) -> bool:
     """False if the same run was there already."""
-    for value, what in ((flow or "", "The flow"), (run_id, "run_id"), (session_id, "session_id"), (user_id, "user_id"), (by, "by")):
+    for value, what in (
+        (flow or "", "The flow"),
+        (run_id, "run_id"),
+        (session_id, "session_id"),
+        (user_id, "user_id"),
+        (by, "by"),
+    ):
         _check_name(value, what)
     packed = pack(input, "The run's input", foreign=True)
     settings.check_value_size(len(packed.text), "The run's input")
-    if not isinstance(state or {}, dict) or not all(isinstance(name, str) and name.isprintable() for name in state or ()):
+    if not isinstance(state or {}, dict) or not all(
+        isinstance(name, str) and name.isprintable() for name in state or ()
+    ):
         raise WorkflowDataError("state must be a dict whose keys are printable text.")
     writes = {name: pack(value, f"The state key {name!r}", foreign=True).text for name, value in (state or {}).items()}
     if sum(len(name) + len(text) for name, text in writes.items()) > settings.max_state_bytes:
@@ -107,7 +124,9 @@ def answer(store: Store, settings: Settings, request_id: str, value: Any, by: st
         case "unknown":
             raise NotFoundError(f"The run of request {request_id} has expired.")
         case "answered":
-            raise ConflictError(f"Request {request_id} was already answered by {reply.get('detail', 'someone')}. That answer stands.")
+            raise ConflictError(
+                f"Request {request_id} was already answered by {reply.get('detail', 'someone')}. That answer stands."
+            )
         case "closed":
             why = f"its run is {reply['detail']}" if reply["detail"] in queries.ENDED else "the flow no longer needs it"
             raise ConflictError(f"Request {request_id} is closed: {why}. Nothing was changed.")

@@ -28,7 +28,9 @@ class AsyncClient:
         *,
         by: str | None = None,
     ) -> "AsyncRun":
-        return AsyncRun(await asyncio.to_thread(self._client.start, flow, input, run_id, state, session_id, user_id, by=by))
+        return AsyncRun(
+            await asyncio.to_thread(self._client.start, flow, input, run_id, state, session_id, user_id, by=by)
+        )
 
     def run(self, run_id: str) -> "AsyncRun":
         """A handle, without a round trip. Await it to check that the run exists."""
@@ -82,7 +84,9 @@ class AsyncRun:
             try:
                 return await asyncio.to_thread(look, 0)
             except (WaitTimeoutError, UnavailableError) as error:
-                if isinstance(error, UnavailableError) and (time.monotonic() >= deadline or not self._run._client._reached):
+                if isinstance(error, UnavailableError) and (
+                    time.monotonic() >= deadline or not self._run._client._reached
+                ):
                     raise
                 if time.monotonic() >= deadline:
                     raise WaitTimeoutError(str(error).replace("after 0 s", f"after {timeout:g} s")) from None

@@ -50,7 +50,9 @@ class Client:
     ) -> "Run":
         """A repeat with the same `run_id`, flow and input gives the first run. `by` defaults to `user_id`."""
         id = uuid.uuid4().hex if run_id is None else run_id
-        self._patiently(lambda: actions.start(self._store, self._settings, flow, input, id, state, session_id, user_id, by))
+        self._patiently(
+            lambda: actions.start(self._store, self._settings, flow, input, id, state, session_id, user_id, by)
+        )
         return Run(self, id)
 
     def run(self, run_id: str) -> "Run":
@@ -132,7 +134,9 @@ class Run:
         """Go on from what failed or stuck, keeping all that finished."""
         self._client._patiently(lambda: actions.retry(self._client._store, self.id, by))
 
-    def _outlast(self, statuses: Container[str], deadline: float, timeout: float | None) -> tuple[dict[str, Any], str | None]:
+    def _outlast(
+        self, statuses: Container[str], deadline: float, timeout: float | None
+    ) -> tuple[dict[str, Any], str | None]:
         client = self._client
 
         def look() -> tuple[dict[str, Any], str | None]:
@@ -148,7 +152,9 @@ class Run:
         return client._patiently(look, deadline)
 
     def _late(self, status: str, timeout: float | None) -> WaitTimeoutError:
-        hint = " No worker is running: start one with `orchestrator worker`." if not self._client._views.workers() else ""
+        hint = (
+            " No worker is running: start one with `orchestrator worker`." if not self._client._views.workers() else ""
+        )
         return WaitTimeoutError(f"The run {self.id!r} is still {status} after {timeout or 0:g} s.{hint}")
 
 

@@ -46,7 +46,9 @@ def _entry_id(cursor: str | None) -> str | None:
 
 
 def no_such_run(run_id: str) -> NotFoundError:
-    return NotFoundError(f"There is no run {run_id!r}. It may have expired: `orchestrator list` shows those that are kept.")
+    return NotFoundError(
+        f"There is no run {run_id!r}. It may have expired: `orchestrator list` shows those that are kept."
+    )
 
 
 class Views:
@@ -124,12 +126,22 @@ class Views:
         limit: int = 50,
     ) -> Page[Request]:
         """Open ones, oldest first. The role "" finds those that name none. Two filters may give short pages."""
-        index = f"run:{run_key(run_id)}" if run_id else f"role:{role}" if role is not None else f"flow:{flow}" if flow else "all"
+        index = (
+            f"run:{run_key(run_id)}"
+            if run_id
+            else f"role:{role}"
+            if role is not None
+            else f"flow:{flow}"
+            if flow
+            else "all"
+        )
         ids, following = queries.open_requests(self.store, index, _number(cursor), limit)
         items = [
             request
             for request in self._requests(ids)
-            if request.status == "open" and flow in (None, "", request.flow) and role in (None, *(request.roles or [""]))
+            if request.status == "open"
+            and flow in (None, "", request.flow)
+            and role in (None, *(request.roles or [""]))
         ]
         return Page(items=items, next=following and str(following))
 

@@ -41,7 +41,9 @@ def _first_problem(reader: Reader, catalog: Catalog, settings: Settings, key: st
             lease.entries = reader.complete(lease, 0)
             journal = Journal().extend(lease.entries)
             if journal.generation and journal.calls:
-                life, outcome = dry_run(catalog, settings, reader, lease, journal.generation.number != record["generation"])
+                life, outcome = dry_run(
+                    catalog, settings, reader, lease, journal.generation.number != record["generation"]
+                )
                 if isinstance(outcome, Diverged):
                     return str(divergence(life, outcome, reader).arguments["summary"])
                 if isinstance(outcome, Raised) and isinstance(outcome.error, MissingCodeError):

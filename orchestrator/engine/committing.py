@@ -27,12 +27,20 @@ def commit(slot: Slot, lease: Lease, verdict: Verdict, known: dict[str, Any]) ->
         blobs: list[str] = []
         arguments: dict[str, Any] = {"ran": verdict.arguments.get("ran")}
         if first and (effects := verdict.effects):
-            arguments |= {"writes": effects.writes or None, "said": effects.said or None, "usage": effects.usage or None}
+            arguments |= {
+                "writes": effects.writes or None,
+                "said": effects.said or None,
+                "usage": effects.usage or None,
+            }
         if verdict.life:
             arguments |= _parent_arguments(verdict, lease, commands, blobs, first, last)
         if last:
             result = None if verdict.result is None else _blob(blobs, verdict.result)
-            return slot.commit(lease, arguments | verdict.arguments | {"outcome": verdict.outcome, "result": result, "known": known}, blobs)
+            return slot.commit(
+                lease,
+                arguments | verdict.arguments | {"outcome": verdict.outcome, "result": result, "known": known},
+                blobs,
+            )
         assert verdict.life
         nothing_new = {lease.id: verdict.life.known() | {"length": 10**12}}
         _, renewed = slot.commit(lease, arguments | {"outcome": "more", "known": nothing_new}, blobs)

@@ -63,7 +63,9 @@ def missing_code(lease: Lease, error: Exception) -> Verdict:
 def divergence(life: Life, outcome: Diverged, reader: Reader) -> Verdict:
     lease = life.host.lease
     if patches := life.execution.world.unknown_patches():  # Newer code wrote this journal, and may be about.
-        return missing_code(lease, MissingCodeError(f"It passed ctx.patched({min(patches)!r}), which this code does not ask"))
+        return missing_code(
+            lease, MissingCodeError(f"It passed ctx.patched({min(patches)!r}), which this code does not ask")
+        )
 
     def shown(call: RecordedCall, text: str | None) -> str:
         if call.name == TIMER:
@@ -73,7 +75,11 @@ def divergence(life: Life, outcome: Diverged, reader: Reader) -> Verdict:
 
     def stored(call: RecordedCall) -> str | None:
         timer = call.name == TIMER
-        return str(reader.record(lease.key, call.child).get("delay", 0)) if timer else reader.field(lease.key, f"i{call.child}")
+        return (
+            str(reader.record(lease.key, call.child).get("delay", 0))
+            if timer
+            else reader.field(lease.key, f"i{call.child}")
+        )
 
     made = [(c.call, c.child) for c in life.execution.calls.commands if isinstance(c, Dispatch) and c.child][:3]
     called = ", ".join(shown(call, str(child.delay_ms) if call.name == TIMER else child.input) for call, child in made)
@@ -126,7 +132,9 @@ def _returned(life: Life) -> Verdict:
     route = "" if ctx._route is None else dumps(ctx._route)
     if not ctx._questions:
         return Verdict("complete", result=f"{route}\n{ctx._result.text}")
-    questions = [request_record(life.host.lease, asked, again=name in answers) for name, asked in ctx._questions.items()]
+    questions = [
+        request_record(life.host.lease, asked, again=name in answers) for name, asked in ctx._questions.items()
+    ]
     arguments = {"questions": questions, "used": len(answers.keys() - ctx._questions.keys()), "route": route}
     return Verdict("ask", arguments, ending={"asked": True})
 

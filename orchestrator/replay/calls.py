@@ -77,7 +77,9 @@ class Calls:
             self._known.add(call.child)
             if not _take(self._sent, call.child):
                 self._recorded.setdefault(call.key, []).append(call)
-        self._recorded_cancels.update(child for child in cancels[self._loaded_cancels :] if not _take(self._sent, f"-{child}"))
+        self._recorded_cancels.update(
+            child for child in cancels[self._loaded_cancels :] if not _take(self._sent, f"-{child}")
+        )
         self._loaded, self._loaded_cancels = len(calls), len(cancels)
 
     def make(self, child: Child, listener: Listener, group: object | None) -> str:

@@ -126,7 +126,9 @@ class Journal:
         if self.generation is None:
             return Generation(number, attempt, now, answers)
         if self._ending.get("fresh"):
-            return Generation(number, attempt, now, answers, True, [done.position for done in self.unfed if not done.ok])
+            return Generation(
+                number, attempt, now, answers, True, [done.position for done in self.unfed if not done.ok]
+            )
         void = [done.position for done in self.repeatable()]
         return Generation(number, attempt, self.generation.at, answers, False, void, max(seen, self.generation.seen))
 

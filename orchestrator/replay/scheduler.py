@@ -180,7 +180,11 @@ class Scheduler:
         The success of such a task runs none of the parent's code until the gather's last one.
         """
         task = asyncio.current_task(self.loop)
-        if not isinstance(task, Task) or len(task.watchers) != 1 or getattr(task.get_coro(), "cr_code", None) is not code:
+        if (
+            not isinstance(task, Task)
+            or len(task.watchers) != 1
+            or getattr(task.get_coro(), "cr_code", None) is not code
+        ):
             return None
         task.batched = getattr(task.watchers[0], "__qualname__", "") == "gather.<locals>._done_callback"
         return task.watchers[0] if task.batched else None

@@ -74,7 +74,9 @@ class Store:
     def _explain(self, error: redis.RedisError) -> Exception:
         place, text = without_password(self.url), str(error)
         if isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError):
-            return UnavailableError(f"Redis at {place} refused us: {text} Check the password in ORCHESTRATOR_REDIS_URL.")
+            return UnavailableError(
+                f"Redis at {place} refused us: {text} Check the password in ORCHESTRATOR_REDIS_URL."
+            )
         if isinstance(error, redis.exceptions.OutOfMemoryError) or "OOM" in text.split():
             return FullError(
                 f"Redis at {place} is full, so it takes no new work. Raise its maxmemory, or lower "
@@ -90,7 +92,9 @@ class Store:
             return UnavailableError(
                 f"Cannot reach Redis at {place}: {text.rstrip('.')}. Start it, or correct ORCHESTRATOR_REDIS_URL."
             )
-        return OrchestratorError(f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed.")
+        return OrchestratorError(
+            f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed."
+        )
 
     def script(self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[Any, list[str]]:
         """Run lua/NAME.lua. Gives its named results, and the strings that follow them."""

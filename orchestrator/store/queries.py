@@ -78,11 +78,15 @@ def children(store: Store, key: str, parent: str, offset: int, limit: int) -> li
 
 def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0) -> list[tuple[str, dict[str, str]]]:
     with store.guard() as redis:
-        found = redis.xread({keys.LOG + key: after}, count=limit, block=max(round(block_seconds * 1000), 1) if block_seconds else None)
+        found = redis.xread(
+            {keys.LOG + key: after}, count=limit, block=max(round(block_seconds * 1000), 1) if block_seconds else None
+        )
     return found[0][1] if found else []  # type: ignore[no-any-return]
 
 
-def audit(store: Store, key: str | None, cursor: str | None, limit: int, newest_first: bool) -> list[tuple[str, dict[str, str]]]:
+def audit(
+    store: Store, key: str | None, cursor: str | None, limit: int, newest_first: bool
+) -> list[tuple[str, dict[str, str]]]:
     """The entries past `cursor`, of one run or of all."""
     with store.guard() as redis:
         if key is None:

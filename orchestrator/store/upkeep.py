@@ -27,7 +27,9 @@ class Upkeep:
         self, about: dict[str, Any], direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> dict[str, Any]:
         # start.lua looks for a problem at the head of the text, to spare itself the parsing.
-        told = flows and {name: dumps(dict(sorted(f.items(), key=lambda i: i[0] != "problem"))) for name, f in flows.items()}
+        told = flows and {
+            name: dumps(dict(sorted(f.items(), key=lambda i: i[0] != "problem"))) for name, f in flows.items()
+        }
         arguments = {
             "worker": self.worker, "about": dumps(about), "queues": about["queues"], "lease_ms": self._lease_ms,
             "direct": direct, "flows": told, "sensitive": sorted(sensitive) if flows else None,

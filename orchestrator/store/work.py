@@ -57,7 +57,16 @@ def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
     entries: Any = list(zip(strings[2::2], strings[3::2], strict=True))
     warm = bool(header.get("warm"))
     return Lease(
-        header["key"], header["id"], execution, header["run"], requests, header["now"], warm, *strings[:2], entries, token
+        header["key"],
+        header["id"],
+        execution,
+        header["run"],
+        requests,
+        header["now"],
+        warm,
+        *strings[:2],
+        entries,
+        token,
     )
 
 
@@ -124,7 +133,9 @@ class Slot(Reader):
         self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
         self._tokens = itertools.count(time.time_ns() // 1_000_000)
 
-    def _lease_from(self, script: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[bool, Lease | None]:
+    def _lease_from(
+        self, script: str, arguments: dict[str, Any], blobs: Sequence[str] = ()
+    ) -> tuple[bool, Lease | None]:
         token = next(self._tokens)
         arguments |= self._holder
         arguments["next_token"] = token
@@ -139,7 +150,14 @@ class Slot(Reader):
         return self._lease_from("commit", arguments | {"run": lease.key, "id": lease.id, "token": lease.token}, blobs)
 
     def say(self, lease: Lease, number: int, kind: str, text: str) -> None:
-        arguments = {"run": lease.key, "id": lease.id, "token": lease.token, "number": number, "kind": kind, "text": text}
+        arguments = {
+            "run": lease.key,
+            "id": lease.id,
+            "token": lease.token,
+            "number": number,
+            "kind": kind,
+            "text": text,
+        }
         patiently(lambda: self.store.script("say", arguments | self._identity))
 
     def revoked(self, lease: Lease) -> bool:

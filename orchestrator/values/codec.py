@@ -104,7 +104,9 @@ class _Packer:
                 extra["unset"] = sorted(unset)
             tag, content = "model", self.fields((held | (value.model_extra or {})).items(), sensitive_fields(model))
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
-            fields = [f for f in dataclasses.fields(value) if not (self.canonical and _is_default(f, getattr(value, f.name)))]
+            fields = [
+                f for f in dataclasses.fields(value) if not (self.canonical and _is_default(f, getattr(value, f.name)))
+            ]
             tag, content = "dataclass", self.fields((f.name, getattr(value, f.name)) for f in fields)
         else:
             raise _Unstorable(f"a {type(value).__qualname__}")

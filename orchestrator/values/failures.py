@@ -44,7 +44,9 @@ class Failure:
 
 
 def capture(error: BaseException, node: str, secrets: Secrets) -> Failure:
-    members = [capture(member, node, secrets) for member in getattr(error, "exceptions", ())] if _is_group(error) else []
+    members = (
+        [capture(member, node, secrets) for member in getattr(error, "exceptions", ())] if _is_group(error) else []
+    )
     text = _text(error)
     if isinstance(error, ValidationError):
         problems = [{"type": p["type"], "loc": p["loc"], "msg": p["msg"]} for p in error.errors()]
@@ -109,7 +111,9 @@ def restore(failure: Failure) -> Exception:
 def _rebuild(cls: type[Exception], failure: Failure) -> Exception:
     args = unpack(Packed(failure.args))
     if cls is ValidationError:
-        lines: Any = [{"type": PydanticCustomError(p["type"], p["msg"]), "loc": p["loc"], "input": ...} for p in args[1]]
+        lines: Any = [
+            {"type": PydanticCustomError(p["type"], p["msg"]), "loc": p["loc"], "input": ...} for p in args[1]
+        ]
         return ValidationError.from_exception_data(args[0], lines, hide_input=True)
     if issubclass(cls, ExceptionGroup):
         return ExceptionGroup.__new__(cls, args[0], [restore(Failure.load(member)) for member in failure.members])

@@ -58,7 +58,11 @@ def sensitive_names(schema: Any) -> set[str]:
 def _hides(schema: Any) -> bool:
     if not isinstance(schema, dict):
         return False
-    return schema.get("sensitive") is True or schema.get("format") == "password" or any(map(_hides, schema.get("anyOf", ())))
+    return (
+        schema.get("sensitive") is True
+        or schema.get("format") == "password"
+        or any(map(_hides, schema.get("anyOf", ())))
+    )
 
 
 def _problems(error: Any) -> dict[str, str]:
@@ -113,13 +117,17 @@ class _Reader:
             return self.convert_object(schema, value)
         if isinstance(value, list):
             leading = schema.get("prefixItems", [])
-            return [self.convert(leading[n] if n < len(leading) else schema.get("items"), v) for n, v in enumerate(value)]
+            return [
+                self.convert(leading[n] if n < len(leading) else schema.get("items"), v) for n, v in enumerate(value)
+            ]
         kinds = schema.get("type", [])
         return _scalar([kinds] if isinstance(kinds, str) else kinds, value)
 
     def convert_object(self, schema: dict[str, Any], value: dict[str, Any]) -> dict[str, Any]:
         fields, others = schema.get("properties", {}), schema.get("additionalProperties")
-        open_ended = not fields or others is not None or {"patternProperties", "allOf", "anyOf", "oneOf"} & schema.keys()
+        open_ended = (
+            not fields or others is not None or {"patternProperties", "allOf", "anyOf", "oneOf"} & schema.keys()
+        )
         found = {
             key: self.convert(fields.get(key, others), item)
             for key, item in value.items()
