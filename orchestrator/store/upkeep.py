@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from orchestrator.settings import Settings
+from orchestrator.store import keys
 from orchestrator.store.connection import Store
 from orchestrator.values.digest import dumps
 
@@ -46,6 +47,26 @@ class Upkeep:
         for _ in range(rounds):
             if not self.store.script("resend", {"queue": queue, "before": before})[0]["more"]:
                 return
+
+    def take_outbox(self, wait_seconds: float) -> list[str]:
+        with self.store.guard() as redis:
+            found = redis.blmpop(wait_seconds, 1, keys.OUTBOX, direction="RIGHT", count=100)
+        return found[1] if found else []  # type: ignore[no-any-return]
+
+    def outbox_is_empty(self) -> bool:
+        with self.store.guard() as redis:
+            return not redis.exists(keys.OUTBOX)
+
+    def durability_warnings(self) -> list[str]:
+        """From INFO, since hosted servers forbid CONFIG."""
+        with self.store.guard() as redis:
+            info = redis.info()
+        warnings = []
+        if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys"):
+            warnings.append("Redis evicts keys when it is full, which can lose runs. Set maxmemory-policy noeviction.")
+        if not info.get("aof_enabled"):
+            warnings.append("Redis keeps no append-only file, so a restart can lose runs. Set appendonly yes.")
+        return warnings
 
     def sweep(self) -> Sweep:
         arguments = {"worker": self.worker, "lease_ms": self._lease_ms, "retention_ms": self._retention_ms}

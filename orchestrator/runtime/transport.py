@@ -1,0 +1,57 @@
+"""kombu's Redis transport, for a worker whose messages are only hints."""
+
+import logging
+from queue import Empty
+from typing import Any
+
+import kombu
+import redis
+from kombu.transport import redis as stock
+
+logger = logging.getLogger("orchestrator")
+
+OPTIONS = {
+    # The store sends lost messages again, so kombu need not track them. That tracking is half of the main process's time.
+    "ack_emulation": False,
+    "priority_steps": [0],
+    "socket_timeout": 10,
+    "socket_connect_timeout": 3,
+    "socket_keepalive": True,
+    "health_check_interval": 10,
+}
+
+
+def broker_url(url: str) -> str:
+    """kombu has its own spelling for a Unix socket."""
+    return (
+        url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
+        if url.startswith("unix://")
+        else url
+    )
+
+
+class _Channel(stock.Channel):  # type: ignore[misc]
+    def _connparams(self, *arguments: Any, **options: Any) -> Any:
+        # After a restart of Redis, a busy worker asks a closed channel, and the stock AttributeError ends the worker.
+        if self.connection is None or self.connection.client is None:
+            raise redis.ConnectionError("The channel is closed")
+        return super()._connparams(*arguments, **options)
+
+    def _brpop_read(self, **options: Any) -> Any:
+        try:
+            return super()._brpop_read(**options)
+        except (Empty, redis.RedisError, *self.connection_errors):
+            raise
+        except Exception as error:
+            logger.warning("Dropped a message that is no Celery task (%s).", type(error).__name__)
+            raise Empty from None
+
+
+class _Transport(stock.Transport):  # type: ignore[misc]
+    Channel = _Channel
+
+
+class Connection(kombu.Connection):  # type: ignore[misc]
+    def get_transport_cls(self) -> Any:
+        found = super().get_transport_cls()
+        return _Transport if found is stock.Transport else found
