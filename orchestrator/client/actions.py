@@ -76,7 +76,8 @@ def start(
     arguments = {
         "key": key, "id": run_id, "flow": flow, "nonce": uuid.uuid4().hex, "digest": fingerprint(input),
         "input": FIRST_BLOB, "spec": spec, "spec_id": digest(spec), "state": writes or None, "session": session,
-        "user": f"u{digest(flow, user_id)}" if user_id else session, "by": by or user_id, "starter": _person(by or user_id),
+        "user": f"u{digest(flow, user_id)}" if user_id else session, "by": by or user_id,
+        "starter": _person(by or user_id),
     }  # fmt: skip
     reply = store.script("start", arguments, [packed.text])[0]
     match reply.get("refused"):
@@ -115,7 +116,8 @@ def answer(store: Store, settings: Settings, request_id: str, value: Any, by: st
             raise
     who = _person(by)
     arguments = {
-        "run": request_id.partition("-")[0], "id": request_id, "order": request["order"] if request["status"] == "open" else 0,
+        "run": request_id.partition("-")[0], "id": request_id,
+        "order": request["order"] if request["status"] == "open" else 0,
         "by": by, "who": who, "answer": json.dumps(value, sort_keys=True), "shown": dumps(masked(schema, value)),
         "person": digest(request.get("separate", ""), who or ""),
     }  # fmt: skip

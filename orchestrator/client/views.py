@@ -201,7 +201,7 @@ class Views:
     def log(self, run_id: str, after: str | None = None, limit: int = 500, block_seconds: float = 0) -> list[LogEntry]:
         """The entries after the one with the id `after`. Waits up to `block_seconds` (at most 5) for the first."""
         found = queries.log(self.store, run_key(run_id), _entry_id(after) or "0", limit, min(block_seconds, 5))
-        return [LogEntry(id=id, at=_time(e["at"]), kind=e["kind"], subject=e["id"], text=e["text"]) for id, e in found]  # type: ignore[arg-type]
+        return [LogEntry(id=id, at=_time(e["at"]), kind=e["kind"], subject=e["id"], text=e["text"]) for id, e in found]
 
     def _whole_log(self, run_id: str) -> Iterator[LogEntry]:
         after = None

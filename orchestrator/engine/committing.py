@@ -112,6 +112,6 @@ def _order(command: Dispatch, specs: dict[str, str], blobs: list[str]) -> dict[s
     order["spec"], order["input"] = specs[child.spec], _blob(blobs, child.input)
     if child.queue:
         order["queue"] = child.queue
-    if branch := ".".join(filter(None, (child.branch, child.sub_branch and f"{call.name}@{call.run_id}"))):
+    if branch := ".".join(filter(None, (child.branch, f"{call.name}@{call.run_id}" if child.sub_branch else None))):
         order["branch"] = branch
     return order

@@ -1,5 +1,6 @@
 """One generation of an execution, alive in this process."""
 
+import contextvars
 import sys
 import time
 from collections.abc import Callable, Coroutine
@@ -15,6 +16,9 @@ from orchestrator.settings import Settings
 from orchestrator.store.work import Lease, Reader, Slot
 from orchestrator.values.codec import Packed
 from orchestrator.values.sensitive import Secrets
+
+current: contextvars.ContextVar["Life | None"] = contextvars.ContextVar("orchestrator_life", default=None)
+"""Whose code is running. A node's coroutines inherit it."""
 
 
 class LeaseHost:
@@ -73,7 +77,8 @@ class Life:
         optional: set[str] | None = None,
         may_exit: bool = False,
     ) -> Outcome:
-        """From the top to the end of the journal. With `may_exit`, a leaf that cannot be interrupted ends the process."""
+        """From the top to the end of the journal. With `may_exit`, a leaf that is deaf to its timeout exits."""
+        current.set(self)
         execution = self.execution
         if self.journal.calls and not self.node._may_be_parent():
             return Diverged(self.journal.calls)  # It would run for real, and only then turn out to differ.

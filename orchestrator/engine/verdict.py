@@ -39,7 +39,7 @@ def failure(
     """`own` says that the node's code raised it, and no child or timeout did."""
     record = capture(error, lease.execution["path"], secrets)
     config = node._own_retry() if retryable else None
-    delay = config and config._delay(error, lease.execution["attempt"], random.random())
+    delay = config._delay(error, lease.execution["attempt"], random.random()) if config else None
     if delay is None:
         return Verdict("fail", {"summary": record.summary}, record.dump(), error)
     fresh = own and not isinstance(error, OrchestratorError)

@@ -11,7 +11,7 @@ from kombu.transport import redis as stock
 logger = logging.getLogger("orchestrator")
 
 OPTIONS = {
-    # The store sends lost messages again, so kombu need not track them. That tracking is half of the main process's time.
+    # The store sends lost messages again. kombu's own tracking would be half of the main process's time.
     "ack_emulation": False,
     "priority_steps": [0],
     "socket_timeout": 10,
@@ -40,7 +40,7 @@ class _Channel(stock.Channel):  # type: ignore[misc]
     def _brpop_read(self, **options: Any) -> Any:
         try:
             return super()._brpop_read(**options)
-        except (Empty, redis.RedisError, *self.connection_errors):
+        except (Empty, redis.RedisError, OSError):
             raise
         except Exception as error:
             logger.warning("Dropped a message that is no Celery task (%s).", type(error).__name__)

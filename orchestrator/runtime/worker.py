@@ -1,6 +1,7 @@
 """Run a worker in this process."""
 
 import logging
+import os
 import socket
 from collections.abc import Sequence
 
@@ -10,7 +11,7 @@ from orchestrator.runtime.default import app, site
 def run_worker(name: str | None, concurrency: int | None, queues: Sequence[str]) -> int:
     """Gives the exit code. Errors in the settings or the flows are raised before Celery starts."""
     _ = site.catalog, site.store
-    name = name or "orchestrator"
+    name = name or f"worker-{os.getpid()}"
     for chatty in ("celery.app.trace", "celery.worker.strategy"):  # Two lines for every node.
         logging.getLogger(chatty).setLevel(logging.WARNING)
     app.log.setup(logging.INFO)

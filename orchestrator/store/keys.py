@@ -13,6 +13,8 @@ FORMAT = 1
 ROOT = "root"
 DEFAULT_QUEUE = "orchestrator"
 INBOUND_QUEUE = "orchestrator.inbound"
+INBOUND_TAKEN = INBOUND_QUEUE + ".taken"  # List on a Redis broker: start messages that are not yet recorded.
+START_TASK = "orchestrator.start"
 EXECUTE_TASK = "orchestrator.execute"
 
 CONFIG = "orchestrator:config"
@@ -45,4 +47,6 @@ SENSITIVE = PREFIX + "sensitive"  # Set: names of fields that are masked.
 AUDIT = PREFIX + "audit"  # Stream.
 AUDIT_BY_RUN = PREFIX + "audit-by-run"  # Sorted by text: "run key:entry id".
 HOOKS = PREFIX + "hooks"  # Sorted set of webhook events, by time of next delivery.
+PARKED = PREFIX + "parked"  # Hash: why each refused start message was parked.
+PARKED_MESSAGES = PREFIX + "parked-messages"  # Hash: those messages, in base64.
 STATS = PREFIX + "stats"  # Hash of counters: "backlog QUEUE", "retries FLOW NODE", "failures FLOW NODE".

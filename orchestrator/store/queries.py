@@ -18,7 +18,7 @@ def run_key(run_id: str) -> str:
 
 def fields(store: Store, key: str, names: Sequence[str]) -> list[str | None]:
     with store.guard() as redis:
-        return redis.hmget(keys.RUN + key, names) if names else []  # type: ignore[no-any-return]
+        return redis.hmget(keys.RUN + key, names) if names else []
 
 
 def now_ms(store: Store) -> int:
@@ -81,7 +81,7 @@ def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0
         found = redis.xread(
             {keys.LOG + key: after}, count=limit, block=max(round(block_seconds * 1000), 1) if block_seconds else None
         )
-    return found[0][1] if found else []  # type: ignore[no-any-return]
+    return found[0][1] if found else []
 
 
 def audit(

@@ -28,8 +28,9 @@ class Upkeep:
         self, about: dict[str, Any], direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> dict[str, Any]:
         # start.lua looks for a problem at the head of the text, to spare itself the parsing.
-        told = flows and {
-            name: dumps(dict(sorted(f.items(), key=lambda i: i[0] != "problem"))) for name, f in flows.items()
+        told = {
+            name: dumps(dict(sorted(flow.items(), key=lambda field: field[0] != "problem")))
+            for name, flow in (flows or {}).items()
         }
         arguments = {
             "worker": self.worker, "about": dumps(about), "queues": about["queues"], "lease_ms": self._lease_ms,
@@ -51,7 +52,7 @@ class Upkeep:
     def take_outbox(self, wait_seconds: float) -> list[str]:
         with self.store.guard() as redis:
             found = redis.blmpop(wait_seconds, 1, keys.OUTBOX, direction="RIGHT", count=100)
-        return found[1] if found else []  # type: ignore[no-any-return]
+        return found[1] if found else []
 
     def outbox_is_empty(self) -> bool:
         with self.store.guard() as redis:

@@ -64,7 +64,8 @@ def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
         requests,
         header["now"],
         warm,
-        *strings[:2],
+        strings[0],
+        strings[1],
         entries,
         token,
     )

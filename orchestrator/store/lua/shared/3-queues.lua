@@ -21,6 +21,7 @@ local function send(x)
   })
   call('LPUSH', config.direct and x.queue or K.OUTBOX, message)
   call('ZADD', K.SENT .. x.queue, now, run.key .. ' ' .. x.id)
+  if x.queue ~= K.DEFAULT_QUEUE then call('HSETNX', K.STATS, 'backlog ' .. x.queue, 0) end -- Metrics find queues here.
   if not x.sent then add(run.sent, x.queue, 1) end
   x.sent = true
 end

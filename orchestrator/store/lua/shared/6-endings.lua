@@ -113,6 +113,6 @@ local function revive(x)
   next_generation(x, 1)
   x.ended, x.losses = nil, nil
   if not x.delay then add(x.run, 'finished', -1) end
-  if x.status == 'failed' then add(x, 'retries', 1) end
+  if x.status == 'failed' then x.retries, x.revived = (x.retries or 0) + 1, true end
   launch(x)
 end
