@@ -1,0 +1,96 @@
+"""An agent as a parent: it calls the model, then the tools that the model asked for, until there is an answer."""
+
+import asyncio
+from collections.abc import Coroutine, Sequence
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, field_validator
+
+from orchestrator.agents.model_call import ModelCall
+from orchestrator.agents.records import Question, Reply, ToolCall, Turn
+from orchestrator.agents.tools import Tool, toolbox
+from orchestrator.authoring.context import Context
+from orchestrator.authoring.nodes import BaseNode
+from orchestrator.errors import LimitError, MissingCodeError
+from orchestrator.values.codec import unpack
+
+
+class Agent(BaseNode):
+    """A model with an instruction and tools. `retry_config` and `timeout` apply to each call, not to the whole."""
+
+    model: Any = Field(repr=False)
+    instruction: str = ""
+    output_key: str | None = Field(default=None, min_length=1)
+    tools: Sequence[Any] = ()
+    max_turns: int = Field(default=10, ge=1)
+    mode: Literal["single_turn"] = "single_turn"
+    rerun_on_resume: bool | None = True
+
+    _kind: ClassVar[str] = "agent"
+
+    @field_validator("model")
+    @classmethod
+    def _name_or_object(cls, model: Any) -> Any:
+        if not isinstance(model, str) and not hasattr(model, "request"):
+            raise ValueError("model is a name, such as 'gemini-flash-latest', or a pydantic-ai model object")
+        return model
+
+    @field_validator("tools")
+    @classmethod
+    def _tools_are_usable(cls, tools: Sequence[Any]) -> Sequence[Any]:
+        toolbox(tools, timeout=None)
+        return tools
+
+    def _toolbox(self) -> dict[str, Tool]:
+        if "toolbox" not in self._memo:
+            self._memo["toolbox"] = toolbox(self.tools, self.timeout)
+        return self._memo["toolbox"]  # type: ignore[no-any-return]
+
+    def _model_call(self) -> ModelCall:
+        if "model call" not in self._memo:
+            self._memo["model call"] = ModelCall.of(self)
+        return self._memo["model call"]  # type: ignore[no-any-return]
+
+    def _parts(self) -> dict[str, BaseNode]:
+        return {"model": self._model_call()} | {f"tool {name}": tool.node for name, tool in self._toolbox().items()}
+
+    # A second attempt of the whole could run a tool twice, so the children get both options.
+
+    def _own_retry(self) -> None:
+        return None
+
+    def _own_timeout(self) -> None:
+        return None
+
+    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
+        return self._converse(ctx)
+
+    async def _converse(self, ctx: Context) -> None:
+        """Acts on recorded replies alone, so a new instruction, model or schema leaves open runs replayable."""
+        turns: list[Turn] = []
+        while True:
+            result = await ctx._call(self._model_call(), Question(input=ctx._place.input, turns=turns))
+            reply: Reply = unpack(result.output, ctx._secrets)
+            if not reply["calls"]:
+                return self._answer(ctx, reply["output"])
+            if len(turns) + 1 >= self.max_turns:
+                raise LimitError(
+                    f"{self.name} had no answer after {self.max_turns} model calls, and still asked for "
+                    f"{', '.join(call['name'] for call in reply['calls'])}. Sharpen its instruction, or raise max_turns."
+                )
+            results = await asyncio.gather(*(self._use(ctx, call) for call in reply["calls"]))
+            turns.append(Turn(response=reply["response"], results=results))
+
+    async def _use(self, ctx: Context, call: ToolCall) -> Any:
+        if call["problem"]:
+            return {"error": call["problem"]}
+        if call["name"] not in self._toolbox():
+            raise MissingCodeError(f"{self.name} no longer has the tool {call['name']}")
+        return (await ctx._call(self._toolbox()[call["name"]].node, call["input"], given=True)).output
+
+    def _answer(self, ctx: Context, output: Any) -> None:
+        ctx.output = output
+        if self.output_key:
+            ctx.state[self.output_key] = output
+        if self.output_schema in (None, str):
+            ctx._say("message", output)

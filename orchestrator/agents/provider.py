@@ -1,0 +1,114 @@
+"""Reach a model through pydantic-ai, and turn its failures into errors that hold no key."""
+
+import asyncio
+import contextlib
+import os
+import re
+from collections.abc import AsyncIterator, Iterator
+
+from pydantic_ai import exceptions
+from pydantic_ai.direct import model_request
+from pydantic_ai.messages import ModelMessage, ModelResponse
+from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+
+from orchestrator.agents.errors import ModelError
+from orchestrator.errors import NodeTimeoutError
+from orchestrator.values.sensitive import Secrets
+
+DEFAULT_TIMEOUT = 300.0
+_FAMILIES = {"gemini-": "google", "claude-": "anthropic", r"gpt-|o\d": "openai"}
+_LONGEST_DETAIL = 500
+_OWN_ERRORS = (exceptions.AgentRunError, exceptions.UserError, exceptions.FallbackExceptionGroup)
+
+
+def full_name(name: str) -> str | None:
+    """As pydantic-ai spells it. None if the name does not say who serves the model."""
+    if ":" not in name:
+        provider = next((provider for start, provider in _FAMILIES.items() if re.match(start, name)), None)
+        return provider and full_name(f"{provider}:{name}")
+    # `openai:` means the Responses API, but what other servers have in common is Chat Completions.
+    if name.startswith("openai:") and os.environ.get("OPENAI_BASE_URL"):
+        return name.replace("openai:", "openai-chat:", 1)
+    return name
+
+
+@contextlib.asynccontextmanager
+async def connect(given: str | Model, agent: str, timeout: float | None) -> AsyncIterator[Model]:
+    """A named model's connections are closed afterwards. An object's are its owner's."""
+    model = _named(given, agent) if isinstance(given, str) else given
+    try:
+        async with model if model is not given else contextlib.nullcontext():
+            yield model
+    except (TimeoutError, exceptions.ModelTimeoutError):
+        seconds = timeout or DEFAULT_TIMEOUT
+        failure: Exception = NodeTimeoutError(agent, seconds, f"{agent} had no reply from its model in {seconds:g} s")
+    except _OWN_ERRORS as error:
+        failure = _translated(error, model, agent)
+    else:
+        return
+    raise failure from None  # The original holds the provider's text, which may quote the key.
+
+
+async def request(
+    model: Model, messages: list[ModelMessage], parameters: ModelRequestParameters, timeout: float | None
+) -> ModelResponse:
+    """One attempt: the client's own retries would be unrecorded, and would hold the slot while they wait."""
+    seconds = timeout or DEFAULT_TIMEOUT
+    async with asyncio.timeout(seconds):
+        return await model_request(
+            model, messages, model_settings={"max_retries": 0, "timeout": seconds}, model_request_parameters=parameters
+        )
+
+
+def _named(name: str, agent: str) -> Model:
+    full = full_name(name)
+    if full is None:
+        raise ModelError(
+            f"{agent} has the model {name!r}, which names no provider. Write google:NAME, anthropic:NAME or "
+            "openai:NAME; for an OpenAI-compatible server, write openai:NAME and set OPENAI_BASE_URL."
+        )
+    try:
+        return infer_model(full)
+    except ImportError as error:
+        problem = f"{_line(str(error))}. `pip install 'orchestrator[agents]'` covers Gemini, OpenAI and Anthropic."
+    except exceptions.UserError as error:
+        variable = re.search(r"Set the `(\w+)` environment variable", str(error))
+        problem = f"set {variable[1]} in the workers' environment and restart them." if variable else _line(str(error))
+    raise ModelError(f"{agent} cannot use the model {name}: {problem}")
+
+
+def _translated(error: Exception, model: Model, agent: str) -> ModelError:
+    if isinstance(error, ExceptionGroup):  # Every model of a FallbackModel failed.
+        each = [_translated(member, model, agent) for member in error.exceptions]
+        return next((one for one in each if one.transient), each[-1])
+    status = getattr(error, "status_code", None)
+    if status is None:
+        lasting = (exceptions.UserError, exceptions.ModelRequestRejectedError, exceptions.ContentFilterError)
+        transient, what, detail = not isinstance(error, lasting), "failed", str(error)
+    else:
+        transient, what = status in (408, 409, 429) or status >= 500, f"answered HTTP {status}"
+        detail = str(getattr(error, "body", None) or "no details")
+    secrets = Secrets()
+    secrets.remember([part for key in _keys(model) for part in key.split()])
+    remedy = " Check the key in the workers' environment." if status in (401, 403) else ""
+    return ModelError(
+        f"The model {model.model_name} of {agent} {what}: {_line(secrets.scrub(detail))[:_LONGEST_DETAIL]}.{remedy}",
+        transient=transient,
+        status_code=status,
+        retry_after=getattr(error, "retry_after", None),
+    )
+
+
+def _keys(model: object) -> Iterator[str]:
+    yield from (value for name, value in os.environ.items() if name.endswith(("_API_KEY", "_AUTH_TOKEN")))
+    client = getattr(model, "client", None)
+    for holder in (client, getattr(client, "_api_client", None)):  # Google's client keeps its key one level down.
+        if isinstance(key := getattr(holder, "api_key", None), str):
+            yield key
+    for inner in (*getattr(model, "models", ()), getattr(model, "wrapped", None)):
+        if inner is not None:
+            yield from _keys(inner)
+
+
+def _line(text: str) -> str:
+    return " ".join(text.split()).removesuffix(".")
