@@ -1,0 +1,124 @@
+"""A worker without Celery: the engine's own executor and upkeep, fed by hand with the messages that Redis holds."""
+
+import asyncio
+import bdb
+import collections
+import itertools
+import json
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
+
+from orchestrator.artifacts import Artifacts
+from orchestrator.authoring.catalog import Catalog
+from orchestrator.engine.executor import Executor, Observer
+from orchestrator.engine.verdict import Verdict
+from orchestrator.settings import Settings
+from orchestrator.store import keys, queries
+from orchestrator.store.connection import Store
+from orchestrator.store.upkeep import Upkeep
+from orchestrator.store.work import Lease, Slot
+
+Moment = Literal["before", "after"]
+OnCommit = Callable[[Lease, Moment], None]
+
+
+class Crash(BaseException):
+    """Raised by `on_commit` to kill the slot there and then."""
+
+
+class _Slot(Slot):
+    on_commit: OnCommit
+
+    def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
+        self.on_commit(lease, "before")
+        reply = super().commit(lease, arguments, blobs)
+        self.on_commit(lease, "after")
+        return reply
+
+
+class _StopsTheTest(Observer):
+    """Ctrl-C, leaving the debugger and pytest's own verdicts are meant for the test, not for the node's parent."""
+
+    def committed(self, lease: Lease, verdict: Verdict) -> None:
+        error = verdict.error
+        from_pytest = any(cls.__module__ == "_pytest.outcomes" for cls in type(error).__mro__)
+        if error and (from_pytest or isinstance(error, KeyboardInterrupt | bdb.BdbQuit)):
+            raise error
+
+
+class Worker:
+    """One slot, which serves every queue."""
+
+    def __init__(self, store: Store, settings: Settings, catalog: Catalog, name: str = "test") -> None:
+        self.on_commit: OnCommit = lambda lease, moment: None
+        self.doubling = False
+        self._store, self._settings, self._catalog, self._name = store, settings, catalog, name
+        self._upkeep = Upkeep(store, name, settings)
+        self._doubles: collections.deque[str] = collections.deque()
+        self._slots = map(str, itertools.count())
+        self._new_slot()
+        self.beat(announce=True)
+
+    def _new_slot(self) -> None:
+        self._slot = next(self._slots)
+        slot = _Slot(self._store, self._name, self._name, self._slot, self._settings.lease_seconds)
+        slot.on_commit = lambda lease, moment: self.on_commit(lease, moment)
+        self._executor = Executor(self._catalog, self._settings, slot, _StopsTheTest())
+
+    def beat(self, announce: bool = False) -> None:
+        about = {
+            "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True,
+            "flows": sorted(self._catalog.flows),
+        }  # fmt: skip
+        # As with a separate broker, the messages of every queue then come to one list, in the order of sending.
+        flows = self._catalog.announcements() if announce else None
+        self._upkeep.heartbeat(about, False, flows, self._catalog.sensitive)
+
+    def take_message(self) -> bool:
+        """False if there was none. A double comes late: after the message that follows its original."""
+        with self._store.guard() as redis:
+            message = redis.rpop(keys.OUTBOX)
+        if not message and not self._doubles:
+            return False
+        due = [message] if message else []
+        due += [self._doubles.popleft()] if self._doubles else []
+        if message and self.doubling:
+            self._doubles.append(message)
+        for text in due:
+            self.handle(text)
+        return True
+
+    def handle(self, message: str) -> None:
+        outer = asyncio._get_running_loop()  # That of an async test, which stands still meanwhile.
+        asyncio._set_running_loop(None)
+        try:
+            self._executor.handle(*json.loads(json.loads(message)["body"])[0])
+        except Crash:
+            self._executor.forget()
+            self._upkeep.slot_died(self._slot)
+            self._new_slot()
+        finally:
+            asyncio._set_running_loop(outer)
+
+    def sweep(self) -> float | None:
+        """Seconds until the next timer, if there is one."""
+        while True:
+            swept = self._upkeep.sweep()
+            for scope in swept.dropped_scopes:
+                Artifacts(self._settings).drop(scope)
+            if swept.wait != 0:
+                return swept.wait
+
+    def now(self) -> float:
+        return queries.now_ms(self._store) / 1000
+
+    def move_clock(self, seconds: float) -> None:
+        with self._store.guard() as redis:
+            redis.hincrby(keys.CONFIG, "skew", math.ceil(seconds * 1000))
+        self.beat()
+
+    def stop(self) -> None:
+        outer = asyncio._get_running_loop()
+        self._executor.forget()
+        asyncio._set_running_loop(outer)
