@@ -1,4 +1,4 @@
-"""The Celery app that `celery -A workers worker` and `celery -A workers flower` load."""
+"""The Celery app of a deployment: `celery -A workers worker` and `celery -A workers flower` load it."""
 
 from orchestrator.runtime.default import app
 

@@ -1,0 +1,102 @@
+"""The figures behind the metrics. Reading them costs the same however many runs there are."""
+
+import dataclasses
+from typing import Any
+
+from orchestrator.store import keys, queries
+from orchestrator.store.connection import Store
+
+STATUSES = ("running", "waiting", "stuck", "completed", "failed", "cancelled")
+
+
+@dataclasses.dataclass(frozen=True)
+class QueueLoad:
+    backlog: int
+    oldest_seconds: float
+    slots: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Gauges:
+    queues: dict[str, QueueLoad]
+    runs: dict[tuple[str, str], int]
+    """By flow and status."""
+    open_requests: dict[str, int]
+    oldest_request_seconds: float
+    retries: dict[tuple[str, str], int]
+    """By flow and node, as `failures` is."""
+    failures: dict[tuple[str, str], int]
+    stuck: int
+    workers: int
+    busy_slots: int
+    timer_lag_seconds: float
+    inbound: int | None
+    """None when the broker is elsewhere."""
+    parked: int
+    webhooks: int
+    memory_bytes: int
+    memory_limit_bytes: int
+
+
+def read(store: Store) -> Gauges:
+    now = queries.now_ms(store)
+
+    def age(ms: float | None) -> float:
+        return 0 if ms is None else max(now - ms, 0) / 1000
+
+    with store.guard() as redis:
+        stats, memory = redis.hgetall(keys.STATS), redis.info("memory")
+        live = redis.zrangebyscore(keys.LEASES, now, "+inf")
+        workers = queries.workers(store)
+        flows = sorted(redis.hkeys(keys.FLOWS))
+        backlogs = {name: int(size) for name, size in _named(stats, "backlog").items()}
+        queues = sorted({keys.DEFAULT_QUEUE, *backlogs, *(queue for about in workers for queue in about["queues"])})
+        pairs = [(flow, status) for flow in flows for status in STATUSES]
+        sent = _each(redis, "ZCARD", [keys.SENT + queue for queue in queues])
+        loads = {
+            queue: QueueLoad(
+                backlog=out + backlogs.get(queue, 0),
+                oldest_seconds=age(_lowest(redis, keys.SENT + queue)),
+                slots=sum(about["slots"] for about in workers if queue in about["queues"]),
+            )
+            for queue, out in zip(queues, sent, strict=True)
+        }
+        runs = _each(redis, "ZCARD", [f"{keys.RUNS}{status}:{flow}" for flow, status in pairs])
+        requests = _each(redis, "ZCARD", [f"{keys.REQUESTS}flow:{flow}" for flow in flows])
+        first = queries.requests(store, queries.open_requests(store, "all", None, 1)[0])
+        return Gauges(
+            queues=loads,
+            runs=dict(zip(pairs, runs, strict=True)),
+            open_requests=dict(zip(flows, requests, strict=True)),
+            oldest_request_seconds=age(first[0][1]["opened"] if first else None),
+            retries=_by_node(stats, "retries"),
+            failures=_by_node(stats, "failures"),
+            stuck=redis.zcard(f"{keys.RUNS}stuck:"),
+            workers=len(workers),
+            busy_slots=sum(_each(redis, "HLEN", [keys.HELD + worker for worker in live])),
+            timer_lag_seconds=age(_lowest(redis, keys.TIMERS)),
+            inbound=redis.llen(keys.INBOUND_QUEUE) if redis.hexists(keys.CONFIG, "direct") else None,
+            parked=redis.hlen(keys.PARKED),
+            webhooks=redis.zcard(keys.HOOKS),
+            memory_bytes=memory["used_memory"],
+            memory_limit_bytes=memory.get("maxmemory", 0),
+        )
+
+
+def _each(redis: Any, command: str, names: list[str]) -> list[int]:
+    with redis.pipeline(transaction=False) as pipe:
+        for name in names:
+            pipe.execute_command(command, name)
+        return list(pipe.execute())
+
+
+def _lowest(redis: Any, key: str) -> float | None:
+    return next((score for _, score in redis.zrange(key, 0, 0, withscores=True)), None)
+
+
+def _named(stats: dict[str, str], kind: str) -> dict[str, str]:
+    return {name.partition(" ")[2]: value for name, value in sorted(stats.items()) if name.startswith(f"{kind} ")}
+
+
+def _by_node(stats: dict[str, str], kind: str) -> dict[tuple[str, str], int]:
+    return {name.partition(" ")[::2]: int(value) for name, value in _named(stats, kind).items()}

@@ -1,0 +1,63 @@
+"""Start messages that were refused. Each is kept whole, with the reason, until somebody resends or drops it."""
+
+import base64
+import dataclasses
+import json
+
+from orchestrator.errors import NotFoundError
+from orchestrator.store import keys, queries
+from orchestrator.store.connection import Store
+from orchestrator.values.digest import dumps, name_digest
+
+
+@dataclasses.dataclass(frozen=True)
+class Parked:
+    id: str
+    at: int
+    """Milliseconds on the server's clock."""
+    reason: str
+    flow: str | None
+    run_id: str | None
+    size: int
+
+
+def park(store: Store, message: bytes, reason: str, flow: str | None, run_id: str | None) -> Parked:
+    """The id comes from the message, so two workers that refuse the same one park it once."""
+    text = base64.b64encode(message).decode()
+    entry = Parked(name_digest(text), queries.now_ms(store), reason, flow, run_id, len(message))
+    with store.guard() as redis, redis.pipeline() as pipe:
+        pipe.hset(keys.PARKED, entry.id, dumps(dataclasses.asdict(entry)))
+        pipe.hset(keys.PARKED_MESSAGES, entry.id, text).execute()
+    return entry
+
+
+def entries(store: Store) -> list[Parked]:
+    """Oldest first."""
+    with store.guard() as redis:
+        records = [json.loads(text) for text in dict(redis.hscan_iter(keys.PARKED, count=500)).values()]
+    names = [field.name for field in dataclasses.fields(Parked)]
+    return sorted((Parked(*map(record.get, names)) for record in records), key=lambda entry: (entry.at, entry.id))
+
+
+def message(store: Store, id: str) -> bytes:
+    with store.guard() as redis:
+        text = redis.hget(keys.PARKED_MESSAGES, id)
+    if text is None:
+        raise _not_parked(id)
+    return base64.b64decode(text)
+
+
+def check(store: Store, ids: list[str]) -> None:
+    with store.guard() as redis:
+        for id in ids:
+            if not redis.hexists(keys.PARKED, id):
+                raise _not_parked(id)
+
+
+def drop(store: Store, id: str) -> None:
+    with store.guard() as redis, redis.pipeline() as pipe:
+        pipe.hdel(keys.PARKED, id).hdel(keys.PARKED_MESSAGES, id).execute()
+
+
+def _not_parked(id: str) -> NotFoundError:
+    return NotFoundError(f"No parked message has the id {id!r}. `orchestrator parked` lists them.")
