@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from pydantic import BaseModel
 
-from flows.refunds import shop
+from flows.refunds import ledger
 from flows.refunds.cases import Case, OrderId, Outcome, Result, Stage
-from flows.refunds.database import SHOP_RETRY, reading
-from flows.refunds.nodes import pay, review
+from flows.refunds.nodes import PAYMENT_RETRY, pay, review
+from flows.refunds.settings import settings
 from orchestrator import START, Context, Workflow, node
 
 
@@ -22,16 +22,13 @@ class BatchResult(BaseModel):
     totals: dict[str, int]
 
 
-def open_case(order_id: str) -> Case:
-    with reading() as connection:
-        order = shop.order(connection, order_id)
-        return Case.open(order, shop.chargeback_open(connection, order_id), shop.prior_refunds(connection, order_id))
-
-
-@node(retry_config=SHOP_RETRY)
-def assess(node_input: str) -> Case:
-    """Apart from `pay`, so that a payment that runs again does so on the recorded decision."""
-    return open_case(node_input)
+@node(retry_config=PAYMENT_RETRY)
+def process_order(ctx: Context, node_input: str) -> Case:
+    """Decides, and pays an automatic refund in the same task, unless payments have workers of their own."""
+    case = ledger.open_case(node_input, payer=ctx.idempotency_key)
+    if case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None:
+        return ledger.settle(case, payer=ctx.idempotency_key)
+    return case
 
 
 @node
@@ -53,7 +50,7 @@ async def _refund(ctx: Context, order_id: str) -> Result:
     key = quote(order_id, safe="")
     case: Case | None = None
     try:
-        case = await ctx.run_node(assess, order_id, run_id=f"order-{key}")
+        case = await ctx.run_node(process_order, order_id, run_id=f"order-{key}")
         if case.stage is Stage.AUTO_APPROVE:
             case = await ctx.run_node(pay, case, run_id=f"order-{key}")
         if case.stage is Stage.MANUAL_REVIEW:
@@ -62,7 +59,7 @@ async def _refund(ctx: Context, order_id: str) -> Result:
             case = await ctx.run_node(pay, case, run_id=f"reviewed-{key}")
     except Exception as error:
         reason = str(error).partition("\n")[0] or type(error).__name__
-        amount = case.amount_cents if case else None
+        amount = case.amount_cents if case else getattr(error, "amount_cents", None)
         return Result(order_id=order_id, outcome=Outcome.FAILED, amount_cents=amount, reason=reason)
     return case.result().model_copy(update={"order_id": order_id})
 

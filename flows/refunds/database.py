@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 
-from sqlalchemy import URL, Connection, Engine, create_engine, func, make_url, select
+from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, func, make_url, select
 from sqlalchemy.exc import ArgumentError, OperationalError
 
 from flows.refunds import sample
@@ -16,6 +16,7 @@ from flows.refunds.tables import metadata
 from orchestrator import OrchestratorError, RetryConfig, Settings
 
 SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=[OperationalError])
+_LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("name"))))
 _opening = threading.Lock()
 
 
@@ -41,7 +42,7 @@ def _take(connection: Connection, lock: str) -> None:
     if connection.dialect.name == "sqlite":
         connection.exec_driver_sql("BEGIN IMMEDIATE")
     else:
-        connection.execute(select(func.pg_advisory_xact_lock(func.hashtext(f"refunds:{lock}"))))
+        connection.execute(_LOCK, {"name": f"refunds:{lock}"})
 
 
 def _shop() -> Engine:
@@ -56,7 +57,11 @@ def _shop() -> Engine:
 def _engine(address: str | None, process: int) -> Engine:
     url = _url(address)
     if url.get_backend_name() == "sqlite":
-        return create_engine(url, connect_args={"timeout": 30})
+        engine = create_engine(url, connect_args={"timeout": 30})
+        if address is None:  # one sync for a commit, and no waiting for readers; a user's file keeps its own mode
+            with engine.connect() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise OrchestratorError("SHOP_DATABASE_URL must name a SQLite or PostgreSQL database.")
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")

@@ -3,18 +3,30 @@
 import hashlib
 import os
 from functools import cache
+from typing import TYPE_CHECKING
 from urllib.parse import quote
-
-import httpx
 
 from flows.refunds.settings import settings
 
+if TYPE_CHECKING:
+    import httpx
 
-class PaymentUnavailableError(Exception):
+_LONGEST_WAIT_SECONDS = 300
+
+
+class PaymentError(Exception):
+    """`retry_after` is the least wait before the next attempt, in seconds: the engine reads it."""
+
+    def __init__(self, message: str, amount_cents: int | None = None, retry_after: int = 0) -> None:
+        super().__init__(message)
+        self.amount_cents, self.retry_after = amount_cents, retry_after
+
+
+class PaymentUnavailableError(PaymentError):
     """The service may or may not have paid. Asking again with the same key is safe."""
 
 
-class PaymentRefusedError(Exception):
+class PaymentRefusedError(PaymentError):
     """The service said no, and would say it again."""
 
 
@@ -25,8 +37,8 @@ def payment_key(order_id: str) -> str:
 
 
 def send(order_id: str, amount_cents: int) -> None:
-    if settings.payments_url is None:
-        return
+    import httpx  # slow to import, and not needed without PAYMENTS_URL
+
     try:
         response = _client(os.getpid()).post(
             str(settings.payments_url),
@@ -35,15 +47,20 @@ def send(order_id: str, amount_cents: int) -> None:
             timeout=settings.payments_timeout_seconds,
         )
     except httpx.RequestError as error:
-        raise PaymentUnavailableError(f"The payment service did not answer ({type(error).__name__})") from error
+        message = f"The payment service did not answer ({type(error).__name__})"
+        raise PaymentUnavailableError(message, amount_cents) from error
     if response.is_success:
         return
     answer = f"HTTP {response.status_code} {response.text[:200]!r}"
     if response.status_code == httpx.codes.TOO_MANY_REQUESTS or response.is_server_error:
-        raise PaymentUnavailableError(f"The payment service is unavailable: {answer}")
-    raise PaymentRefusedError(f"The payment service refused the refund: {answer}")
+        asked = response.headers.get("Retry-After", "")
+        wait = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else 0
+        raise PaymentUnavailableError(f"The payment service is unavailable: {answer}", amount_cents, wait)
+    raise PaymentRefusedError(f"The payment service refused the refund: {answer}", amount_cents)
 
 
 @cache
-def _client(process: int) -> httpx.Client:
+def _client(process: int) -> "httpx.Client":
+    import httpx
+
     return httpx.Client()

@@ -15,6 +15,7 @@ HISTORY = timedelta(days=365)
 TWO_PEOPLE_ABOVE_USD = Decimal("5000.00")
 TWO_PEOPLE_ROLES = ("finance", "manager")
 REVIEW_TIMEOUT = timedelta(days=7)
+AUTOMATIC = "Approved automatically"
 
 
 class Decision(StrEnum):
@@ -45,7 +46,7 @@ def decide(facts: Facts) -> Ruling:
         return Ruling(Decision.MANUAL_REVIEW, f"The amount is {AUTO_APPROVE_UNDER_USD} or more")
     if facts.prior_refunds_12mo >= AUTO_APPROVE_UNDER_REFUNDS:
         return Ruling(Decision.MANUAL_REVIEW, f"The customer had {facts.prior_refunds_12mo} refunds in 12 months")
-    return Ruling(Decision.AUTO_APPROVE, "Approved automatically")
+    return Ruling(Decision.AUTO_APPROVE, AUTOMATIC)
 
 
 def reviewers(facts: Facts) -> tuple[str | None, ...]:

@@ -1,10 +1,15 @@
-"""A shop as a user brings it: the documented columns, and nothing of ours."""
+"""A shop as a user brings it (the documented columns, and nothing of ours), and a cluster around it."""
 
 import itertools
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import NullPool, create_engine, text
 
+from tests.support.cluster import Cluster
+from tests.support.payments import PaymentServer
+
+FLOWS = [f"flows.{name}" for name in ("refund", "refund_batch", "batch_review", "investigate", "code_repair")]
 TABLES = (
     "orders(order_id text primary key, customer_id text, amount_cents integer, placed_on date)",
     "chargebacks(order_id text, is_open boolean)",
@@ -54,3 +59,23 @@ class Shop:
         """Order id -> {key: cents}, the form in which the payment server keeps what it paid."""
         rows = self.sql("select order_id, idempotency_key, amount_cents from refunds")
         return {order_id: {key: cents} for order_id, key, cents in rows}
+
+
+@contextmanager
+def deployment(failure_rate=0.0, **settings):
+    """A cluster with no workers yet, whose `shop` is an empty SQLite shop and whose `payments` is its service."""
+    with Cluster(FLOWS, **settings) as cluster, PaymentServer(failure_rate) as cluster.payments:
+        cluster.shop = Shop(f"sqlite:///{cluster.folder}/shop.db").create_tables()
+        cluster.env |= {"SHOP_DATABASE_URL": cluster.shop.url, "PAYMENTS_URL": cluster.payments.url}
+        yield cluster
+
+
+def start_workers(cluster, count, **options):
+    workers = [cluster.worker(ready=False, **options) for _ in range(count)]
+    for worker in workers:
+        cluster.await_ready(worker)
+    return workers
+
+
+def outcomes(output):
+    return [item["outcome"] for item in output["items"]]

@@ -1,47 +1,27 @@
 """The payment step by itself, on both databases, from several processes at once."""
 
 import multiprocessing
-import os
-import shutil
-import subprocess
-import tempfile
 import uuid
 from collections import Counter
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from sqlalchemy import NullPool, create_engine
 
-from flows.refund_batch import open_case
 from flows.refunds import database, ledger, payments, sample, shop
 from flows.refunds.cases import Stage
+from flows.refunds.ledger import open_case
 from flows.refunds.settings import settings
 from orchestrator import OrchestratorError
 from tests.refunds.shops import Shop
 from tests.support.payments import DROP, HOLD, PaymentServer
+from tests.support.postgres import postgres_server
 
 
 @pytest.fixture(scope="module")
 def postgres():
-    initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
-    if initdb is None:
-        pytest.skip("PostgreSQL is not installed")
-    user = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
-    with tempfile.TemporaryDirectory(prefix="pg-") as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *arguments):
-            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "-U", "shop", "-A", "trust", "--no-sync")
-        run("pg_ctl", "start", "-w", "-l", f"{folder}/log", "-o", f"-k {folder} -c listen_addresses= -c fsync=off")
-        try:
-            yield f"postgresql+psycopg://shop@/{{}}?host={folder}"
-        finally:
-            run("pg_ctl", "stop", "-m", "immediate")
+    with postgres_server("shop", "secret", "shop") as port:
+        yield f"postgresql+psycopg://shop:secret@127.0.0.1:{port}/{{}}"
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -147,6 +127,53 @@ def test_a_refused_payment_leaves_nothing_behind(store, service):
     with pytest.raises(payments.PaymentRefusedError, match="HTTP 402"):
         ledger.settle(case, "me")
     assert (store.ledger(), store.sql("select * from refund_attempts")) == ({}, [])
+
+
+def test_a_refusal_after_a_lost_answer_keeps_the_order_listed_for_reconciling(store, service):
+    case = open_case(store.order())
+    service.script[case.order_id] = [DROP, 409]
+    for error in (payments.PaymentUnavailableError, payments.PaymentRefusedError):
+        with pytest.raises(error):
+            ledger.settle(case, "me")
+    assert store.sql("select order_id from refund_attempts where not recorded") == [(case.order_id,)]
+
+
+def test_a_repeated_execution_keeps_its_decision_and_amount(store, service):
+    order_id = store.order(1000)
+    service.script[order_id] = [DROP]
+    with pytest.raises(payments.PaymentUnavailableError):
+        ledger.settle(open_case(order_id, "me"), "me")
+    store.sql("update orders set amount_cents = 900000")
+    store.chargeback(order_id)
+    assert open_case(order_id, "other").outcome == "denied"
+    for _ in range(2):
+        result = ledger.settle(open_case(order_id, "me"), "me").result()
+        assert (result.outcome, result.amount_cents, result.reason) == ("refunded", 1000, "Approved automatically")
+    assert store.ledger() == service.paid == {order_id: {f"refund-{order_id}": 1000}}
+
+
+def test_an_approval_does_not_cover_an_order_whose_amount_has_changed(store, service):
+    case = open_case(store.order(90_000)).at(Stage.APPROVED, "Approved in review")
+    store.sql("update orders set amount_cents = 9000")
+    with pytest.raises(shop.OrderError, match=r"from 900\.00 to 90\.00"):
+        ledger.settle(case, "me")
+    assert not service.calls
+
+
+def test_without_a_payment_service_the_table_is_the_ledger(store, monkeypatch):
+    monkeypatch.setattr(settings, "payments_url", None)
+    case = open_case(store.order())
+    settled = at_once(ledger.settle, [(case, f"payer-{n}") for n in range(6)])
+    assert Counter(case.outcome for case in settled) == {"refunded": 1, "already_refunded": 5}
+    assert store.ledger() == {case.order_id: {f"refund-{case.order_id}": 1000}}
+
+
+@pytest.mark.parametrize(("header", "seconds"), [("7", 7), ("99999", 300), ("soon", 0)])
+def test_the_service_may_ask_for_a_wait(service, header, seconds):
+    service.script["1"], service.retry_after = [429], header
+    with pytest.raises(payments.PaymentUnavailableError) as caught:
+        payments.send("1", 100)
+    assert caught.value.retry_after == seconds
 
 
 def test_only_an_approved_case_is_paid(store, service):

@@ -23,6 +23,7 @@ class PaymentServer(ThreadingHTTPServer):
         self.calls = defaultdict(list)  # order id -> the key of each call
         self.paid = defaultdict(dict)  # order id -> {key: cents}; two keys are a double payment
         self.failures = 0
+        self.retry_after = None  # the header of a 429
         self.release = threading.Event()
         self._failure_rate = failure_rate
         self._random = random.Random(seed)
@@ -70,6 +71,8 @@ class _Handler(BaseHTTPRequestHandler):
         if action == HOLD:
             self.server.release.wait()
         self.send_response(200 if action == HOLD else action)
+        if action == 429 and self.server.retry_after:
+            self.send_header("Retry-After", self.server.retry_after)
         self.send_header("Content-Length", "0")
         self.end_headers()
 
