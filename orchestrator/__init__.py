@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from orchestrator.agents import Agent, FunctionTool, ModelError
     from orchestrator.authoring.context import Context
     from orchestrator.authoring.decorator import node
     from orchestrator.authoring.events import Event, RequestInput
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
+    "agents": ["Agent", "FunctionTool", "ModelError"],
     "authoring.context": ["Context"],
     "authoring.decorator": ["node"],
     "authoring.events": ["Event", "RequestInput"],
@@ -51,6 +53,7 @@ _HOMES = {
 __all__ = [
     "DEFAULT_ROUTE",
     "START",
+    "Agent",
     "AsyncClient",
     "AsyncRun",
     "BaseNode",
@@ -60,9 +63,11 @@ __all__ = [
     "Edge",
     "Event",
     "FunctionNode",
+    "FunctionTool",
     "InvalidAnswerError",
     "JoinNode",
     "LimitError",
+    "ModelError",
     "Node",
     "NodeError",
     "NodeTimeoutError",

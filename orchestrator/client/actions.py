@@ -22,7 +22,6 @@ from orchestrator.store import queries
 from orchestrator.store.connection import FIRST_BLOB, Store
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
-from orchestrator.values.schema import conform, masked
 
 LONGEST_NAME = 200
 
@@ -98,6 +97,8 @@ def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
 
 
 def answer(store: Store, settings: Settings, request_id: str, value: Any, by: str | None) -> None:
+    from orchestrator.values.schema import conform, masked  # jsonschema would slow every command's start.
+
     _check_name(by, "by")
     found = queries.requests(store, [request_id]) if isinstance(request_id, str) else []
     if not found:

@@ -25,11 +25,13 @@ def install(app: Celery, site: Site) -> None:
         if sender.app is not app:
             return
         queues = app.amqp.queues
-        if queues.consume_from is queues:  # No -Q was given.
-            _ = queues[keys.DEFAULT_QUEUE]
         try:
             site.open(sender.hostname)
             refuse_newer_format(site)
+            if queues._consume_from is None:  # No -Q was given.
+                for name in (keys.DEFAULT_QUEUE, *getattr(site.catalog, "queues", ())):
+                    queues.select_add(queues.get(name) or queues.new_missing(name))
+            queues.deselect([keys.INBOUND_QUEUE])  # Celery's consumer would drop start messages as unknown tasks.
         except OrchestratorError as error:  # Celery would log an Exception here, and start all the same.
             raise SystemExit(str(error)) from None
         except Exception:
@@ -38,7 +40,7 @@ def install(app: Celery, site: Site) -> None:
 
     def start(sender: Any, **_: Any) -> None:
         if sender.app is app:
-            supervisors.append(Supervisor(app, site, sender.controller.concurrency))
+            supervisors.append(Supervisor(app, site, sender))
             supervisors[-1].start()
 
     def stop(sender: Any, **_: Any) -> None:
@@ -71,7 +73,11 @@ def create_app(site: Site) -> Celery:
             billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10
             gc.freeze()
 
+    def enable_streaks(**_: Any) -> None:
+        site.streaks.wrap(app.tasks[keys.EXECUTE_TASK])
+
     signals.worker_init.connect(tune, weak=False)
+    signals.worker_process_init.connect(enable_streaks, weak=False)
     return app
 
 

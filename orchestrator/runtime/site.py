@@ -5,6 +5,7 @@ import uuid
 from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
+from orchestrator.runtime.streaks import Streaks
 from orchestrator.settings import Settings, load_settings
 from orchestrator.store.connection import Store
 
@@ -18,6 +19,7 @@ class Site:
         self.id = ""
         """Names one life of the worker, and so its lease."""
         self.name = ""
+        self.streaks = Streaks()
 
     @functools.cached_property
     def settings(self) -> Settings:

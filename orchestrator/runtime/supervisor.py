@@ -15,6 +15,7 @@ from celery.worker import state as worker_state
 from orchestrator.artifacts import Artifacts
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.runtime.courier import carry
+from orchestrator.runtime.inbound import receive_starts
 from orchestrator.runtime.site import Site
 from orchestrator.runtime.task import slot_process
 from orchestrator.runtime.transport import broker_url
@@ -29,8 +30,8 @@ _COMPLAINT_SECONDS = 30
 
 
 class Supervisor:
-    def __init__(self, app: Celery, site: Site, slots: int) -> None:
-        self._app, self._site, self._slots = app, site, slots
+    def __init__(self, app: Celery, site: Site, consumer: Any) -> None:
+        self._app, self._site, self._consumer = app, site, consumer
         self._upkeep = Upkeep(site.store, site.id, site.settings)
         self._queues = sorted(set(app.amqp.queues.consume_from) - {keys.INBOUND_QUEUE})
         same_url = app.conf.broker_url == broker_url(site.redis_url)
@@ -45,6 +46,8 @@ class Supervisor:
     def start(self) -> None:
         self._spawn("upkeep", self._keep_up)
         self._spawn("courier", lambda: carry(self._app, self._upkeep, self._take_beat, self._stop))
+        site = self._site
+        self._spawn("inbound", lambda: receive_starts(self._app, site.store, site.settings, site.id, self._stop))
 
     def stop(self) -> None:
         """Call once the pool has drained."""
@@ -87,6 +90,7 @@ class Supervisor:
             if time.monotonic() >= next_beat:
                 self._heartbeat()
                 next_beat = time.monotonic() + min(self._site.settings.lease_seconds / 4, 1) * self._announced
+            self._site.streaks.allow(self._direct and worker_state.should_stop is None and not self._is_watched())
             swept = self._upkeep.sweep()
             for slot in swept.slots:
                 if not _alive(slot_process(slot)):
@@ -95,12 +99,17 @@ class Supervisor:
                 self._janitor.submit(self._drop_artifacts, scope)
             self._stop.wait(_SWEEP_SECONDS if swept.wait is None else min(swept.wait + 0.001, _SWEEP_SECONDS))
 
+    def _is_watched(self) -> bool:
+        """Whether task events are on. Flower switches them on when it starts."""
+        events = self._consumer.event_dispatcher
+        return not events or (events.enabled and (not events.groups or "task" in events.groups))
+
     def _heartbeat(self) -> None:
         site = self._site
         about = {
             "name": site.name,
             "queues": self._queues,
-            "slots": self._slots,
+            "slots": self._consumer.controller.concurrency,
             "flows": sorted(self._flows),
             "ready": worker_state.should_stop is None,
             "webhook": bool(site.settings.webhook_url),

@@ -10,6 +10,7 @@ from celery import Celery
 
 from orchestrator.engine.executor import Executor
 from orchestrator.runtime.site import Site
+from orchestrator.runtime.telemetry import Telemetry
 from orchestrator.store import keys
 from orchestrator.store.work import Slot
 
@@ -29,11 +30,12 @@ def register(app: Celery, site: Site) -> None:
     def this_slot() -> tuple[Slot, Executor]:
         if not hasattr(local, "slot"):
             name = f"{os.getpid()}:{threading.get_native_id()}"
-            local.slot = Slot(site.store, site.id, site.name, name, site.settings.lease_seconds)
+            local.slot = Slot(site.store, site.id, site.name, name, site.settings.lease_seconds, site.streaks)
             local.executor = Executor(
                 site.catalog,
                 site.settings,
                 local.slot,
+                Telemetry(),
                 may_exit=os.getpid() != main_process,
                 exiting=terminate_handler_fired,
             )

@@ -18,6 +18,15 @@ class Sweep:
     dropped_scopes: list[str]
 
 
+def announce(store: Store, flows: dict[str, dict[str, Any]], sensitive: Collection[str]) -> None:
+    """Tell clients, which have no code, what flows there are and which fields to mask."""
+    # start.lua looks for a problem at the head of the text, to spare itself the parsing.
+    told = {
+        name: dumps(dict(sorted(flow.items(), key=lambda field: field[0] != "problem"))) for name, flow in flows.items()
+    }
+    store.script("announce", {"flows": told, "sensitive": sorted(sensitive)})
+
+
 class Upkeep:
     def __init__(self, store: Store, worker: str, settings: Settings) -> None:
         self.store, self.worker = store, worker
@@ -27,14 +36,11 @@ class Upkeep:
     def heartbeat(
         self, about: dict[str, Any], direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> dict[str, Any]:
-        # start.lua looks for a problem at the head of the text, to spare itself the parsing.
-        told = {
-            name: dumps(dict(sorted(flow.items(), key=lambda field: field[0] != "problem")))
-            for name, flow in (flows or {}).items()
-        }
+        if flows:
+            announce(self.store, flows, sensitive)
         arguments = {
             "worker": self.worker, "about": dumps(about), "queues": about["queues"], "lease_ms": self._lease_ms,
-            "direct": direct, "flows": told, "sensitive": sorted(sensitive) if flows else None,
+            "direct": direct,
         }  # fmt: skip
         return self.store.script("heartbeat", arguments)[0]  # type: ignore[no-any-return]
 

@@ -6,7 +6,7 @@ import json
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from orchestrator.errors import UnavailableError
 from orchestrator.store import keys
@@ -31,6 +31,8 @@ class Lease:
     input: str
     entries: list[tuple[str, str | None]]
     token: int = 0
+    message: dict[str, Any] | None = None
+    """The Celery headers of the message that a commit took for it."""
 
     @property
     def scopes(self) -> dict[str, str]:
@@ -68,6 +70,7 @@ def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
         strings[1],
         entries,
         token,
+        header.get("message"),
     )
 
 
@@ -125,11 +128,22 @@ class Reader:
         return None
 
 
+class Streak(Protocol):
+    """Lets a commit that leaves its slot idle take the queue's next message in the same step."""
+
+    taken: Lease | None
+
+    def wants_more(self) -> bool: ...
+
+
 class Slot(Reader):
     """Every write is safe to repeat: a second try finds its token void, and the slot's work is queued again."""
 
-    def __init__(self, store: Store, worker: str, name: str, slot: str, lease_seconds: float) -> None:
+    def __init__(
+        self, store: Store, worker: str, name: str, slot: str, lease_seconds: float, streak: Streak | None = None
+    ) -> None:
         super().__init__(store)
+        self._streak = streak
         self._identity = {"worker": worker, "slot": slot}
         self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
         self._tokens = itertools.count(time.time_ns() // 1_000_000)
@@ -144,11 +158,24 @@ class Slot(Reader):
         return not header.get("stale"), _lease(header, strings, token)
 
     def claim(self, key: str, id: str, sent: int, known: dict[str, Any] | None) -> Lease | None:
+        if self._streak and (taken := self._streak.taken):
+            self._streak.taken = None
+            return taken
         return self._lease_from("claim", {"run": key, "id": id, "sent": sent, "known": known})[1]
 
     def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
         """Whether it took effect, and what to run next."""
-        return self._lease_from("commit", arguments | {"run": lease.key, "id": lease.id, "token": lease.token}, blobs)
+        streak = self._streak
+        named = {
+            "run": lease.key,
+            "id": lease.id,
+            "token": lease.token,
+            "take": streak and (streak.wants_more() or None),
+        }
+        took, following = self._lease_from("commit", arguments | named, blobs)
+        if streak and following and following.message:
+            streak.taken, following = following, None
+        return took, following
 
     def say(self, lease: Lease, number: int, kind: str, text: str) -> None:
         arguments = {

@@ -2,8 +2,10 @@
 -- Record what a leased execution did, and what becomes of it. All of it takes effect, or none.
 -- Runs even when Redis is full: the work has been done, and its result must not be lost.
 -- In: run, id, token; worker, name, slot, next_token, lease_ms; outcome (a key of `outcomes`) and its arguments;
---     writes, said, usage; for a parent: note, calls, specs, steps, seen, limit, wide, timeout_ms.
--- Out: the caller's next lease (the same execution, or its parent), or nothing; `stale` if the token was refused.
+--     writes, said, usage; for a parent: note, calls, specs, steps, seen, limit, wide, timeout_ms;
+--     take, if the slot wants the queue's next message should it fall idle.
+-- Out: the caller's next lease (the same execution, its parent, or with `message` a taken one), or nothing;
+--      `stale` if the token was refused.
 
 local x = leased()
 if not x then
@@ -172,5 +174,13 @@ else
 end
 if run.reaping then reap(200) end
 if following and following.status ~= 'cancelled' then return reply(lease(following, args.known[following.id])) end
+if args.take then
+  local taken, headers = take(x.queue)
+  if taken then
+    local header, strings = lease(taken)
+    header.message = headers
+    return reply(header, strings)
+  end
+end
 call('HDEL', K.HELD .. args.worker, args.slot)
 return reply({})

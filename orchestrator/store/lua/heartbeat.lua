@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Renew a worker's lease, and tell the scripts what it knows.
--- In: worker, about, queues, lease_ms, direct (the broker is this Redis); at the first beat, flows and sensitive.
+-- In: worker, about, queues, lease_ms, direct (the broker is this Redis).
 -- Out: now; overdue, which for each queue with a long-unclaimed message is the time of the latest claimed one.
 
 -- After a silence, as when Redis was away, the others get a moment to renew before anything is taken from them.
@@ -10,8 +10,6 @@ end
 call('ZADD', K.LEASES, now + args.lease_ms, args.worker)
 call('HSET', K.WORKERS, args.worker, args.about)
 call('HSET', K.CONFIG, 'format', K.FORMAT, 'watched', now)
-for name, about in pairs(args.flows or {}) do call('HSET', K.FLOWS, name, about) end
-for _, name in ipairs(args.sensitive or {}) do call('SADD', K.SENSITIVE, name) end
 
 local slots, flags = {}, {direct = args.direct}
 for _, worker in ipairs(call('ZRANGEBYSCORE', K.LEASES, now, '+inf')) do
