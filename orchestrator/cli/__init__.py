@@ -1,26 +1,45 @@
 """The `orchestrator` command. Each module registers its commands, and imports what they need only when they run."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from orchestrator.cli import worker
+from orchestrator.cli import parked, questions, runs, source, starting, worker
+from orchestrator.cli.options import Exit
+from orchestrator.cli.terminal import clean
 from orchestrator.errors import OrchestratorError
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(version("orchestrator"))
+        raise typer.Exit
 
 
 @app.callback()
-def about() -> None:
-    """Durable workflows in plain Python, on Celery and Redis."""
+def about(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Durable workflows in plain Python, on Celery and Redis.
+
+    With no ORCHESTRATOR_REDIS_URL set, runs are kept in a private Redis that each command brings up.
+    """
 
 
-worker.register(app)
+for module in (starting, runs, questions, source, worker, parked):
+    module.register(app)
 
 
 def main() -> None:
     try:
         app()
     except OrchestratorError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+        print(clean(str(error)), file=sys.stderr)
+        sys.exit(Exit.REFUSED)

@@ -35,6 +35,12 @@ def fill(schema: Schema | None) -> object:
     return answer
 
 
+def name(default: str | None) -> str:
+    """Ask who answers."""
+    field = {"type": "string", "default": default}
+    return _line("your name", field, required=default is None) or default or ""
+
+
 def example(schema: Schema | None, root: Schema | None = None, depth: int = 0) -> object:
     """A value of the schema's shape, with the required fields only."""
     root = root or schema or {}

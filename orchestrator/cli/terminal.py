@@ -1,4 +1,4 @@
-"""Printing. Results go to standard output and remarks to standard error; data is never read as markup or escape codes."""
+"""Printing. Results go to standard output and remarks to standard error. Data is never markup or escape codes."""
 
 import functools
 import json
@@ -11,9 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from orchestrator.errors import OrchestratorError
+
 if TYPE_CHECKING:
     from rich.console import Console
-    from rich.text import Text
 
 STATUS_STYLES = {
     "running": "blue",
@@ -48,12 +49,37 @@ def say(text: str = "", style: str | None = None) -> None:
     console().print(clean(text), style=style, soft_wrap=True)
 
 
-def remark(text: str, style: str | None = None) -> None:
-    console(stderr=True).print(clean(text), style=style, soft_wrap=True)
+def say_parts(*parts: tuple[str, str]) -> None:
+    """One line, from pairs of text and style."""
+    from rich.text import Text
+
+    console().print(Text.assemble(*((clean(text), style) for text, style in parts)), soft_wrap=True)
+
+
+def remark(text: str, style: str | None = None, to: "Console | None" = None) -> None:
+    (to or console(stderr=True)).print(clean(text), style=style, soft_wrap=True)
+
+
+def json_text(data: object) -> str:
+    return json.dumps(data, indent=2) + "\n"
 
 
 def print_json(data: object) -> None:
-    print(json.dumps(data, indent=2))
+    print_text(json_text(data))
+
+
+def print_text(text: str, file: Path | None = None) -> None:
+    """A document, to `file` or standard output: in UTF-8 and unchanged, unless a terminal would get it."""
+    if file is None:
+        sys.stdout.flush()
+        shown = clean(text.replace("\r\n", "\n")) if sys.stdout.isatty() else text
+        sys.stdout.buffer.write(shown.encode(errors="replace"))
+        sys.stdout.buffer.flush()
+        return
+    try:
+        file.write_bytes(text.encode(errors="replace"))
+    except OSError as error:
+        raise OrchestratorError(f"Cannot write {file}: {error.strerror}. Choose another path.") from None
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -71,20 +97,23 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         console().print(text, soft_wrap=True)
 
 
-def status_text(status: str) -> "Text":
-    from rich.text import Text
-
-    return Text(status, STATUS_STYLES.get(status, ""))
+def status_style(status: str) -> str:
+    return STATUS_STYLES.get(status, "")
 
 
-def brief(value: object, limit: int = 100) -> str:
+def brief(value: object, limit: int | None = 100) -> str:
     """A value on one line of at most `limit` characters."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return one_line(text if len(text) <= limit else text[: limit - 1] + "…")
+    return one_line(text if limit is None or len(text) <= limit else text[: limit - 1] + "…")
 
 
-def moment(timestamp: float | None) -> str:
-    return "" if timestamp is None else datetime.fromtimestamp(timestamp).strftime("%Y-%m-%d %H:%M:%S")
+def moment(time: datetime | float) -> str:
+    """In local time."""
+    return (
+        (time if isinstance(time, datetime) else datetime.fromtimestamp(time))
+        .astimezone()
+        .strftime("%Y-%m-%d %H:%M:%S")
+    )
 
 
 def duration(seconds: float) -> str:

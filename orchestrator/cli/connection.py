@@ -1,0 +1,35 @@
+"""A command's connection to the runs."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from orchestrator.client.client import Client
+    from orchestrator.client.views import Views
+    from orchestrator.settings import Settings
+    from orchestrator.store.connection import Store
+
+
+@dataclasses.dataclass(frozen=True)
+class Connection:
+    """Changes go through `client`. Whatever is printed comes from `views`, which masks sensitive values."""
+
+    client: "Client"
+    views: "Views"
+    store: "Store"
+    settings: "Settings"
+
+    @property
+    def embedded(self) -> bool:
+        return self.settings.redis_url is None
+
+
+@contextlib.contextmanager
+def connect() -> Iterator[Connection]:
+    from orchestrator.client.client import Client
+    from orchestrator.client.views import Views
+
+    with Client() as client:
+        yield Connection(client, Views(client._store, masked=True), client._store, client._settings)

@@ -1,0 +1,64 @@
+"""What to type next. Every command printed here works as it stands."""
+
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from orchestrator.cli import forms
+from orchestrator.cli.connection import Connection
+from orchestrator.cli.options import login_name
+from orchestrator.cli.terminal import command, one_line, remark, say
+
+if TYPE_CHECKING:
+    from orchestrator.client.models import Request, RunSummary
+
+_REQUESTS_SHOWN = 10
+
+
+def about(name: str, run_id: str, *options: str) -> str:
+    """A command on one run, whose id may itself look like an option."""
+    return command(name, *options, "--", run_id) if run_id.startswith("-") else command(name, run_id, *options)
+
+
+def carry_on(run: "RunSummary") -> str:
+    return command("run", run.flow, "--run-id", run.id)
+
+
+def no_worker() -> str:
+    return f"No worker is running. Start one: {command('worker')}"
+
+
+def note_if_idle(connection: Connection, run: "RunSummary") -> None:
+    """Say so when a run has work to do and nobody to do it."""
+    if run.status == "running" and not connection.views.workers():
+        remark(f"No worker is running. Carry the run on: {carry_on(run)}" if connection.embedded else no_worker())
+
+
+def needs_name(request: "Request") -> bool:
+    """Whether it matters who answers. A login name, which several people may share, is then not assumed."""
+    return request.exclude_starter or request.separate is not None
+
+
+def answer_command(request: "Request") -> str:
+    value = json.dumps(forms.example(request.response_schema), ensure_ascii=False)
+    name = f"reviewer-{request.id[-4:]}" if needs_name(request) else login_name()
+    arguments = ["--", value] if value.startswith("-") else [value]
+    by = ["--by", name] if name else []
+    return command("answer", request.id, *(by + arguments if value.startswith("-") else arguments + by))
+
+
+def print_how_to_answer(run: "RunSummary", requests: Sequence["Request"]) -> None:
+    shown = requests[:_REQUESTS_SHOWN]
+    count = "1 request waits" if len(requests) == 1 else f"{len(requests):,} requests wait"
+    say(f"{count} for an answer. Change each example to what you mean:", "bold")
+    for request in shown:
+        say(f"\n  {one_line(request.message or request.node)}")
+        if request.reason:
+            say(f"  The last answer was refused: {one_line(request.reason)}", "red")
+        say(f"    {answer_command(request)}", "cyan")
+    if len(requests) > len(shown):
+        say(f"\n  and {len(requests) - len(shown):,} more: {about('requests', run.id)}")
+    if any(map(needs_name, shown)):
+        say("\nSome need different people: put each one's own name after --by.")
+    say("\nThen carry the run on. On a terminal, this also asks what is still open:", "bold")
+    say(f"    {carry_on(run)}", "cyan")

@@ -1,0 +1,162 @@
+"""`run` and `start`."""
+
+import dataclasses
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from orchestrator.cli import inputs
+from orchestrator.cli.code import load_catalog, local_flow
+from orchestrator.cli.connection import Connection, connect
+from orchestrator.cli.hints import note_if_idle
+from orchestrator.cli.options import AsJson, By, FlowName, login_name
+from orchestrator.cli.terminal import print_json, print_text
+from orchestrator.errors import ConflictError, NotFoundError, OrchestratorError, WorkflowDataError
+
+if TYPE_CHECKING:
+    from orchestrator.client.models import Flow, RunSummary
+
+Input = Annotated[
+    str | None,
+    typer.Argument(metavar="JSON", help="The input. Plain text will do where the flow takes text; - reads it in."),
+]
+File = Annotated[
+    Path | None,
+    typer.Option("--file", "-f", metavar="FILE", help="Take the input from CSV, TSV, JSON, JSON Lines or XLSX."),
+]
+NewRunId = Annotated[
+    str | None, typer.Option("--run-id", metavar="ID", help="Name the run. The same id again gives the same run.")
+]
+State = Annotated[str | None, typer.Option(metavar="JSON", help="The first state, as an object.")]
+SessionId = Annotated[str | None, typer.Option(metavar="ID", help="Share state with the other runs of this session.")]
+UserId = Annotated[str | None, typer.Option(metavar="ID", help="Whose user: state the run sees.")]
+
+
+def register(app: typer.Typer) -> None:
+    app.command()(run)
+    app.command()(start)
+
+
+def run(
+    flow: FlowName,
+    input: Input = None,
+    file: File = None,
+    run_id: NewRunId = None,
+    state: State = None,
+    session_id: SessionId = None,
+    user_id: UserId = None,
+    by: By = None,
+    no_ask: Annotated[bool, typer.Option("--no-ask", help="Leave questions open, also on a terminal.")] = False,
+    concurrency: Annotated[
+        int, typer.Option(min=1, metavar="N", help="How many nodes run at once, on the embedded default.")
+    ] = 4,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run, or carry one on, and follow it.
+
+    Exits with 0 if it completes, 1 if it fails, 2 for bad usage or input, and 3 if it waits for a person.
+    """
+    from orchestrator.cli.following import follow
+
+    order = _Order(flow, input, file, run_id, state, session_id, user_id, by)
+    with connect() as connection:
+        code = follow(connection, order.place(connection), concurrency, by, ask=not no_ask, as_json=as_json)
+    raise typer.Exit(code)
+
+
+def start(
+    flow: FlowName,
+    input: Input = None,
+    file: File = None,
+    run_id: NewRunId = None,
+    state: State = None,
+    session_id: SessionId = None,
+    user_id: UserId = None,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a run and print its id, without waiting."""
+    order = _Order(flow, input, file, run_id, state, session_id, user_id, by)
+    with connect() as connection:
+        started = order.place(connection)
+        if as_json:
+            print_json(connection.views.info(started.id).model_dump(mode="json"))
+        else:
+            print_text(started.id + "\n")
+        note_if_idle(connection, started)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Order:
+    """A run, as the command line asks for it."""
+
+    flow: str
+    input: str | None
+    file: Path | None
+    run_id: str | None
+    state: str | None
+    session_id: str | None
+    user_id: str | None
+    by: str | None
+
+    def __post_init__(self) -> None:
+        if self.input is not None and self.file is not None:
+            raise WorkflowDataError("The input is given twice, as JSON and with --file. Leave one out.")
+
+    def place(self, connection: Connection) -> "RunSummary":
+        flow = self._describe(connection)
+        if existing := self._carried_on(connection):
+            return existing
+        value = self._value(flow and flow.input_schema)
+        state = None if self.state is None else inputs.parse(self.state, "--state")
+        by = self.by or self.user_id or login_name()
+        started = connection.client.start(self.flow, value, self.run_id, state, self.session_id, self.user_id, by=by)
+        return connection.views.summary(started.id)
+
+    def _describe(self, connection: Connection) -> "Flow | None":
+        """What the workers that will run the flow know of it. None if there has never been one."""
+        from orchestrator.client.actions import unknown_flow
+        from orchestrator.store.upkeep import announce
+
+        if connection.embedded:
+            # Workers come and go with the commands here, so what they last announced may be older than the code.
+            catalog = load_catalog(connection.settings)
+            flow = local_flow(catalog, connection.settings, self.flow)
+            announce(connection.store, catalog.announcements(), catalog.sensitive)
+            return flow
+        announced = {flow.name: flow for flow in connection.views.flows()}
+        if announced and self.flow not in announced:
+            raise unknown_flow(self.flow, list(announced))
+        if announced or self.file is None:
+            return announced.get(self.flow)
+        try:
+            return local_flow(load_catalog(connection.settings), connection.settings, self.flow)
+        except OrchestratorError as error:
+            raise OrchestratorError(
+                f"No worker has ever run on this Redis, so the columns of {self.flow} are not known. "
+                f"Start one with `orchestrator worker`. The code here does not tell them either: {error}"
+            ) from None
+
+    def _carried_on(self, connection: Connection) -> "RunSummary | None":
+        if self.run_id is None or self.input is not None or self.file is not None:
+            return None
+        try:
+            existing = connection.views.summary(self.run_id)
+        except NotFoundError:
+            return None
+        if existing.flow != self.flow:
+            raise ConflictError(
+                f"The run id {self.run_id!r} is in use with the flow {existing.flow}. Choose another id."
+            )
+        return existing
+
+    def _value(self, schema: dict[str, Any] | None) -> Any:
+        if self.file is not None:
+            return inputs.from_file(self.file, self.flow, schema)
+        if self.input is not None:
+            return inputs.from_argument(self.input, self.flow, schema)
+        if inputs.needs_input(schema) and not (self.state or self.session_id):
+            missing = f"There is no run {self.run_id!r} to carry on, and " if self.run_id else ""
+            raise WorkflowDataError(f"{missing}{self.flow} needs an input. Give it as JSON, or with --file.")
+        return None
