@@ -3,7 +3,7 @@
 import collections
 import contextlib
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
@@ -54,17 +54,23 @@ class Executor:
 
     def handle(self, key: str, id: str, sent: int) -> Verdict | None:
         """Act on one message. Gives the last verdict on the execution that it names, or None if it was stale."""
-        lease = self._slot.claim(key, id, sent, self._known(key, id).get(id))
         own = None
+        for lease, verdict in self.turns(key, id, sent):
+            own = verdict if lease.id == id else own
+        return own
+
+    def turns(self, key: str, id: str, sent: int) -> Iterator[tuple[Lease, Verdict]]:
+        """Act on one message, giving each turn that took effect: the execution's, then those of woken ancestors."""
+        lease = self._slot.claim(key, id, sent, self._known(key, id).get(id))
         while lease:
             with self._observer.turn(lease):
                 verdict = self._turn(lease)
                 took, following = self._commit(lease, verdict)
                 if took:
                     self._observer.committed(lease, verdict)
-                    own = verdict if lease.id == id else own
+            if took:
+                yield lease, verdict
             lease = following
-        return own
 
     def forget(self) -> None:
         """Drop the suspended parents. They replay from the top when they are next needed."""

@@ -5,6 +5,7 @@ import uuid
 from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
+from orchestrator.runtime.flag import Flag
 from orchestrator.runtime.streaks import Streaks
 from orchestrator.settings import Settings, load_settings
 from orchestrator.store.connection import Store
@@ -19,6 +20,8 @@ class Site:
         self.id = ""
         """Names one life of the worker, and so its lease."""
         self.name = ""
+        self.watched = Flag()
+        """Whether task events are on."""
         self.streaks = Streaks()
 
     @functools.cached_property

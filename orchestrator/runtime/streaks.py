@@ -6,10 +6,10 @@ goes through Celery's tracer under its own task id, like any other. That spares 
 Only the main process sends task events, so there are no streaks while those are on.
 """
 
-import mmap
 import time
 from typing import Any
 
+from orchestrator.runtime.flag import Flag
 from orchestrator.store.work import Lease
 
 _SECONDS = 0.1
@@ -19,14 +19,11 @@ _SECONDS = 0.1
 class Streaks:
     def __init__(self) -> None:
         self.taken: Lease | None = None
-        self._allowed = mmap.mmap(-1, 1)  # Shared with the processes that are forked later.
+        self.allowed = Flag()
         self._until = 0.0
 
-    def allow(self, allowed: bool) -> None:
-        self._allowed[0] = allowed
-
     def wants_more(self) -> bool:
-        return time.monotonic() < self._until and bool(self._allowed[0])
+        return time.monotonic() < self._until and bool(self.allowed)
 
     def wrap(self, task: Any) -> None:
         """Call in a pool process, once Celery has built the task's tracer."""

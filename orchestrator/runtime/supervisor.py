@@ -44,6 +44,7 @@ class Supervisor:
         self._janitor = concurrent.futures.ThreadPoolExecutor(1)
 
     def start(self) -> None:
+        self._tell_pool()
         self._spawn("upkeep", self._keep_up)
         self._spawn("courier", lambda: carry(self._app, self._upkeep, self._take_beat, self._stop))
         site = self._site
@@ -90,7 +91,7 @@ class Supervisor:
             if time.monotonic() >= next_beat:
                 self._heartbeat()
                 next_beat = time.monotonic() + min(self._site.settings.lease_seconds / 4, 1) * self._announced
-            self._site.streaks.allow(self._direct and worker_state.should_stop is None and not self._is_watched())
+            self._tell_pool()
             swept = self._upkeep.sweep()
             for slot in swept.slots:
                 if not _alive(slot_process(slot)):
@@ -99,10 +100,12 @@ class Supervisor:
                 self._janitor.submit(self._drop_artifacts, scope)
             self._stop.wait(_SWEEP_SECONDS if swept.wait is None else min(swept.wait + 0.001, _SWEEP_SECONDS))
 
-    def _is_watched(self) -> bool:
-        """Whether task events are on. Flower switches them on when it starts."""
-        events = self._consumer.event_dispatcher
-        return not events or (events.enabled and (not events.groups or "task" in events.groups))
+    def _tell_pool(self) -> None:
+        """Flower switches task events on when it starts, so the setting alone does not say."""
+        site, events = self._site, self._consumer.event_dispatcher
+        if events:
+            site.watched.set(events.enabled and (not events.groups or "task" in events.groups))
+        site.streaks.allowed.set(self._direct and worker_state.should_stop is None and not site.watched)
 
     def _heartbeat(self) -> None:
         site = self._site

@@ -1,6 +1,5 @@
 """The one Celery task. Its message names an execution, and all else is in Redis."""
 
-import json
 import os
 import threading
 from typing import Any
@@ -9,14 +8,11 @@ from billiard.common import terminate_handler_fired
 from celery import Celery
 
 from orchestrator.engine.executor import Executor
+from orchestrator.runtime.flower import NodeFailed, failure_in, show_failed_parent
 from orchestrator.runtime.site import Site
 from orchestrator.runtime.telemetry import Telemetry
 from orchestrator.store import keys
 from orchestrator.store.work import Slot
-
-
-class NodeFailed(Exception):
-    """Marks the task as failed for Flower. It names only the class, since an error's text may hold business data."""
 
 
 def slot_process(slot: str) -> int:
@@ -44,14 +40,16 @@ def register(app: Celery, site: Site) -> None:
     def execute(key: str, id: str, sent: int) -> None:
         slot, executor = this_slot()
         try:
-            verdict = executor.handle(key, id, sent)
+            turns = executor.turns(key, id, sent)
+            failures = [(lease, failure) for lease, verdict in turns if (failure := failure_in(verdict))]
         except Exception:
             slot.release(lost=True)
             raise
-        if verdict and verdict.outcome in ("fail", "retry"):
-            raise NodeFailed(json.loads(verdict.result or "{}").get("kind", "").rpartition(":")[2])
-        if verdict and verdict.outcome == "stuck":
-            raise NodeFailed("stuck")
+        for lease, failure in failures:
+            if lease.id != id and site.watched:
+                show_failed_parent(app, site.name, lease, failure)
+        if failures and failures[0][0].id == id:
+            raise failures[0][1]
 
     options: dict[str, Any] = {
         # With a late ack a busy slot reserves nothing, so work goes to whichever worker is free.
