@@ -6,7 +6,6 @@ import time
 from orchestrator.cli import hints, questions, report
 from orchestrator.cli.connection import Connection
 from orchestrator.cli.crew import Crew
-from orchestrator.cli.options import Exit
 from orchestrator.cli.progress import Progress
 from orchestrator.cli.terminal import print_json, remark, say
 from orchestrator.client.models import RunInfo, RunSummary
@@ -17,12 +16,12 @@ _POLL_SECONDS = 0.15
 _OUTAGE_SECONDS = 60
 # Timers that came due while no worker ran get this long to wake a run that looks as if it only waits.
 _WAKING_SECONDS = 0.5
-_EXITS = {"completed": Exit.COMPLETED, "waiting": Exit.WAITING}
 
 
 def follow(
     connection: Connection, run: RunSummary, concurrency: int, by: str | None, *, ask: bool, as_json: bool
-) -> Exit:
+) -> RunInfo | None:
+    """Prints how the run stands when it no longer moves, and returns that. None after Ctrl-C."""
     if not as_json:
         remark(f"Run {run.id}", "dim")
     if run.status not in _OPEN:
@@ -38,12 +37,12 @@ def follow(
                 fate = "is kept. Its running nodes get 30 s to finish" if connection.embedded else "goes on"
                 remark(f"\nInterrupted. The run {fate}.\n  Carry on:  {hints.carry_on(run)}")
                 remark(f"  Cancel:    {hints.about('cancel', run.id)}")
-                return Exit.INTERRUPTED
+                return None
     if as_json:
         print_json(info.model_dump(mode="json"))
     else:
         report.print_outcome(connection, info)
-    return _EXITS.get(info.status, Exit.FAILED)
+    return info
 
 
 class _Follower:
@@ -61,6 +60,7 @@ class _Follower:
                 try:
                     record, _ = self._views.record(self._run_id)
                     run = self._views.summary(self._run_id)
+                    workers = self._views.workers()
                     self._relay(progress)
                     if info := self._settled(run):
                         self._relay(progress)
@@ -71,7 +71,7 @@ class _Follower:
                     now: str | None = f"Lost touch with Redis. Trying again for {_OUTAGE_SECONDS} s."
                 else:
                     reached = time.monotonic()
-                    now = self._crew.shortage(record.get("sent") or ())
+                    now = self._crew.review(workers, record.get("sent") or ())
                     progress.update(run, self._crew.ready)
                 if now and now != trouble:
                     progress.note(now)

@@ -1,7 +1,6 @@
 """What to type next. Every command printed here works as it stands."""
 
 import json
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from orchestrator.cli import forms
@@ -10,7 +9,7 @@ from orchestrator.cli.options import login_name
 from orchestrator.cli.terminal import command, one_line, remark, say
 
 if TYPE_CHECKING:
-    from orchestrator.client.models import Request, RunSummary
+    from orchestrator.client.models import Request, RunInfo, RunSummary
 
 _REQUESTS_SHOWN = 10
 
@@ -42,13 +41,12 @@ def needs_name(request: "Request") -> bool:
 def answer_command(request: "Request") -> str:
     value = json.dumps(forms.example(request.response_schema), ensure_ascii=False)
     name = f"reviewer-{request.id[-4:]}" if needs_name(request) else login_name()
-    arguments = ["--", value] if value.startswith("-") else [value]
     by = ["--by", name] if name else []
-    return command("answer", request.id, *(by + arguments if value.startswith("-") else arguments + by))
+    return command("answer", request.id, *([*by, "--", value] if value.startswith("-") else [value, *by]))
 
 
-def print_how_to_answer(run: "RunSummary", requests: Sequence["Request"]) -> None:
-    shown = requests[:_REQUESTS_SHOWN]
+def print_how_to_answer(connection: Connection, run: "RunInfo") -> None:
+    requests, shown = run.requests, run.requests[:_REQUESTS_SHOWN]
     count = "1 request waits" if len(requests) == 1 else f"{len(requests):,} requests wait"
     say(f"{count} for an answer. Change each example to what you mean:", "bold")
     for request in shown:
@@ -60,5 +58,6 @@ def print_how_to_answer(run: "RunSummary", requests: Sequence["Request"]) -> Non
         say(f"\n  and {len(requests) - len(shown):,} more: {about('requests', run.id)}")
     if any(map(needs_name, shown)):
         say("\nSome need different people: put each one's own name after --by.")
-    say("\nThen carry the run on. On a terminal, this also asks what is still open:", "bold")
+    then = "Then carry the run on" if connection.embedded else "Follow the run"
+    say(f"\n{then}. On a terminal, this also asks what is still open:", "bold")
     say(f"    {carry_on(run)}", "cyan")

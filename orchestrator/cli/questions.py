@@ -8,7 +8,7 @@ import typer
 
 from orchestrator.cli import forms, hints, inputs
 from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.options import TABLE_ROWS, AsJson, By, Limit, login_name
+from orchestrator.cli.options import TABLE_ROWS, AsJson, By, Exit, Limit, login_name
 from orchestrator.cli.terminal import brief, moment, one_line, print_json, print_table, remark, say
 from orchestrator.errors import ConflictError, InvalidAnswerError, NotAllowedError, WorkflowDataError
 
@@ -69,8 +69,13 @@ def answer(
             raise ConflictError(f"Request {request_id} is {request.status}. Nothing was changed.")
         elif as_json or not on_terminal():
             raise WorkflowDataError(f"The answer is missing. Give it as JSON: {hints.answer_command(request)}")
-        elif not ask(connection, request, by):
-            raise typer.Exit(3)
+        else:
+            try:
+                answered = ask(connection, request, by)
+            except EOFError:
+                answered = False
+            if not answered:
+                raise typer.Exit(Exit.WAITING)
         if as_json:
             print_json(connection.views.request(request_id).model_dump(mode="json"))
         else:

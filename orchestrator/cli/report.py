@@ -24,7 +24,7 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
     if info.status == "waiting":
         print_so_far(connection, info)
         say()
-        hints.print_how_to_answer(info, info.requests)
+        hints.print_how_to_answer(connection, info)
     elif info.status == "completed":
         _print_heading(info)
         _print_output(info)

@@ -98,7 +98,7 @@ def _took(run: "RunSummary") -> str:
 
 def show(
     run_id: RunId,
-    node: Annotated[str, typer.Option(metavar="ID", help="Begin at the node that is marked #ID.")] = "root",
+    node: Annotated[str, typer.Option(metavar="ID", help="Begin at this node of the tree.")] = "root",
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="Children per node; ten times N in all.")] = 30,
     offset: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Take the first node's children in order, skipping N.")
@@ -112,14 +112,14 @@ def show(
     with connect() as connection:
         info = connection.views.info(run_id)
         longest = None if full or as_json else _LONGEST_VALUE
-        tree = read_tree(connection.views, run_id, node.removeprefix("#"), offset, limit, longest)
+        tree = read_tree(connection.views, run_id, node, offset, limit, longest)
         if as_json:
             return print_json(info.model_dump(mode="json") | {"tree": tree.as_json()})
         _print_head(info, full)
         print_tree(run_id, tree, None if full else _VALUE_WIDTH)
         if info.requests:
             say()
-            hints.print_how_to_answer(info, info.requests)
+            hints.print_how_to_answer(connection, info)
         hints.note_if_idle(connection, info)
 
 

@@ -10,12 +10,12 @@ from orchestrator.cli import inputs
 from orchestrator.cli.code import load_catalog, local_flow
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.hints import note_if_idle
-from orchestrator.cli.options import AsJson, By, FlowName, login_name
+from orchestrator.cli.options import AsJson, By, Exit, FlowName, login_name
 from orchestrator.cli.terminal import print_json, print_text
 from orchestrator.errors import ConflictError, NotFoundError, OrchestratorError, WorkflowDataError
 
 if TYPE_CHECKING:
-    from orchestrator.client.models import Flow, RunSummary
+    from orchestrator.client.models import Flow, RunInfo, RunSummary
 
 Input = Annotated[
     str | None,
@@ -61,8 +61,21 @@ def run(
 
     order = _Order(flow, input, file, run_id, state, session_id, user_id, by)
     with connect() as connection:
-        code = follow(connection, order.place(connection), concurrency, by, ask=not no_ask, as_json=as_json)
-    raise typer.Exit(code)
+        info = follow(connection, order.place(connection), concurrency, by, ask=not no_ask, as_json=as_json)
+        if info is None:
+            raise typer.Exit(Exit.INTERRUPTED)
+        if _lacked_input(connection, info):
+            raise WorkflowDataError(f"{flow} was given no input. Give it as JSON, or with --file.")
+    raise typer.Exit({"completed": Exit.COMPLETED, "waiting": Exit.WAITING}.get(info.status, Exit.FAILED))
+
+
+def _lacked_input(connection: Connection, info: "RunInfo") -> bool:
+    """Whether a parameter has a default shows only when the flow runs."""
+    refused = info.status == "failed" and (info.error or "").startswith(("ValidationError", "WorkflowDataError"))
+    if not refused or connection.views.input(info.id) is not None:
+        return False
+    typed = any(flow.input_schema for flow in connection.views.flows() if flow.name == info.flow)
+    return typed and all(child.status != "completed" for child in connection.views.children(info.id, longest=0))
 
 
 def start(

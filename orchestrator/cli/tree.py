@@ -90,7 +90,7 @@ def _facts(x: Execution) -> Iterator[str]:
         yield f"{x.attempts} attempt{'s' * (x.attempts != 1)}"
     if x.children:
         yield f"{x.children - x.open_children:,}/{x.children:,} children ended"
-    yield f"#{x.id}"
+    yield f"node {x.id}"
 
 
 def _details(x: Execution, width: int | None) -> Iterator[tuple[str, str]]:
