@@ -1,0 +1,52 @@
+"""Print the table of times and ratios: python -m benchmarks [--repeats N] [ROW ...]"""
+
+import argparse
+import functools
+import statistics
+import subprocess
+import sys
+
+from benchmarks import ours
+
+WORKLOADS = {"chain": 200, "fanout": 1000, "runs": 300, "resume": 1000}
+
+
+def peer(module, workload, n):
+    command = [sys.executable, "-m", f"benchmarks.peers.{module}", workload, str(n)]
+    return float(subprocess.check_output(command, text=True).split()[-1])
+
+
+ROWS = {
+    "orchestrator": ours.seconds,
+    "temporal": functools.partial(peer, "temporal"),
+    "celery-canvas": functools.partial(peer, "canvas"),
+    "dbos": functools.partial(peer, "dbos_steps"),
+    "langgraph": functools.partial(peer, "langgraph_sqlite"),
+    "bare-celery": functools.partial(peer, "floor"),
+    "with-task-events": functools.partial(ours.seconds, task_events=True),
+    "with-everysec": functools.partial(ours.seconds, fsync="everysec"),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default: all")
+    parser.add_argument("--repeats", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}")
+    times = {row: {workload: [] for workload in WORKLOADS} for row in ["orchestrator", *(options.rows or ROWS)]}
+    for _ in range(options.repeats):  # In rounds, so that a slow minute of the machine falls on every row alike.
+        for workload, n in WORKLOADS.items():
+            for row in times:
+                times[row][workload].append(ROWS[row](workload, n))
+                print(f"{row} {workload} {n}: {times[row][workload][-1]:.3f} s", file=sys.stderr)
+    base = {workload: statistics.median(found) for workload, found in times["orchestrator"].items()}
+    print("| Seconds (and times ours) |", " | ".join(f"{workload} {n}" for workload, n in WORKLOADS.items()), "|")
+    print("|---" * (len(WORKLOADS) + 1) + "|")
+    for row, found in times.items():
+        medians = {workload: statistics.median(found[workload]) for workload in WORKLOADS}
+        print(f"| {row} |", " | ".join(f"{s:.3g} ({s / base[workload]:.2f})" for workload, s in medians.items()), "|")
+
+
+main()
