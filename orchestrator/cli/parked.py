@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from orchestrator.cli import terminal
+from orchestrator.cli.connection import connect
 from orchestrator.errors import OrchestratorError
 
 if TYPE_CHECKING:
@@ -30,11 +31,10 @@ def listing(context: typer.Context, as_json: AsJson = False) -> None:
     """List the start messages that workers refused, with the reasons."""
     if context.invoked_subcommand:
         return
-    from orchestrator import Client
     from orchestrator.store import parked
 
-    with Client() as client:
-        entries = parked.entries(client._store)
+    with connect() as connection:
+        entries = parked.entries(connection.store)
     if as_json:
         terminal.print_json([_plain(entry) for entry in entries])
     elif entries:
@@ -46,11 +46,10 @@ def listing(context: typer.Context, as_json: AsJson = False) -> None:
 
 def show(id: Annotated[str, typer.Argument(help="An id, as `orchestrator parked` lists it.")]) -> None:
     """Print a message as it arrived. Nothing in it is masked."""
-    from orchestrator import Client
     from orchestrator.store import parked
 
-    with Client() as client:
-        message = parked.message(client._store, id)
+    with connect() as connection:
+        message = parked.message(connection.store, id)
     if sys.stdout.isatty():
         terminal.say(message.decode(errors="backslashreplace"))
     else:
@@ -59,15 +58,14 @@ def show(id: Annotated[str, typer.Argument(help="An id, as `orchestrator parked`
 
 def resend(ids: Ids = None, every: Every = False, as_json: AsJson = False) -> None:
     """Try messages again, as after deploying their flow. Exits with 1 if any stays parked."""
-    from orchestrator import Client
     from orchestrator.runtime.start_message import admit
     from orchestrator.store import parked
 
     started, refused = [], []
-    with Client() as client:
-        store = client._store
+    with connect() as connection:
+        store = connection.store
         for id in _chosen(store, ids, every):
-            if entry := admit(store, client._settings, parked.message(store, id)):
+            if entry := admit(store, connection.settings, parked.message(store, id)):
                 refused.append(entry)
             else:
                 parked.drop(store, id)
@@ -83,13 +81,12 @@ def resend(ids: Ids = None, every: Every = False, as_json: AsJson = False) -> No
 
 def drop(ids: Ids = None, every: Every = False) -> None:
     """Delete messages for good."""
-    from orchestrator import Client
     from orchestrator.store import parked
 
-    with Client() as client:
-        chosen = _chosen(client._store, ids, every)
+    with connect() as connection:
+        chosen = _chosen(connection.store, ids, every)
         for id in chosen:
-            parked.drop(client._store, id)
+            parked.drop(connection.store, id)
     terminal.say(f"Dropped: {len(chosen)}.")
 
 

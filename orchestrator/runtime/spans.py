@@ -71,7 +71,7 @@ class Spans:
             self._emit(lease, verdict, name, own, record.get("parent"), record["started"])
 
     def _place(self, lease: Lease, id: str) -> trace.SpanContext:
-        """Each worker asks the sampler about the run's root, so a sampler that goes by the trace id keeps runs whole."""
+        """The sampler is asked about the run's root, so one that goes by the trace id keeps runs whole."""
         nonce = lease.run["nonce"]
         trace_id = _number(16, nonce)
         sampled = self._tracer.sampler.should_sample(

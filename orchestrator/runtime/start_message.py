@@ -24,7 +24,7 @@ _WRAPPING = 4
 
 
 def admit(store: Store, settings: Settings, message: bytes) -> parked.Parked | None:
-    """Start the run, or park the message and give its entry. Safe to repeat. Raises only what is no fault of the message."""
+    """Start the run, or park the message and give its entry. Safe to repeat. No fault of the message is raised."""
     arguments: dict[str, Any] = {}
     try:
         if len(message) > _WRAPPING * (settings.max_value_bytes + settings.max_state_bytes):
