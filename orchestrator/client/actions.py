@@ -149,13 +149,14 @@ def cancel(store: Store, run_id: str, by: str | None) -> None:
     _change(store, "cancel", run_id, by, "Only an open run can be cancelled.")
 
 
-def retry(store: Store, run_id: str, by: str | None) -> None:
-    _change(store, "retry", run_id, by, "Only a failed or stuck run can be retried.")
+def retry(store: Store, run_id: str, by: str | None, nonce: str | None = None) -> None:
+    """Give the same `nonce` when repeating a call whose reply was lost."""
+    _change(store, "retry", run_id, by, "Only a failed or stuck run can be retried.", nonce or uuid.uuid4().hex)
 
 
-def _change(store: Store, script: str, run_id: str, by: str | None, rule: str) -> None:
+def _change(store: Store, script: str, run_id: str, by: str | None, rule: str, nonce: str | None = None) -> None:
     _check_name(by, "by")
-    reply = store.script(script, {"run": queries.run_key(run_id), "by": by})[0]
+    reply = store.script(script, {"run": queries.run_key(run_id), "by": by, "nonce": nonce})[0]
     if reply.get("refused") == "unknown":
         raise no_such_run(run_id)
     if "refused" in reply:

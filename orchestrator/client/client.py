@@ -132,7 +132,8 @@ class Run:
 
     def retry(self, *, by: str | None = None) -> None:
         """Go on from what failed or stuck, keeping all that finished."""
-        self._client._patiently(lambda: actions.retry(self._client._store, self.id, by))
+        nonce = uuid.uuid4().hex
+        self._client._patiently(lambda: actions.retry(self._client._store, self.id, by, nonce))
 
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None

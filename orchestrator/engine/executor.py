@@ -62,6 +62,8 @@ class Executor:
     def turns(self, key: str, id: str, sent: int) -> Iterator[tuple[Lease, Verdict]]:
         """Act on one message, giving each turn that took effect: the execution's, then those of woken ancestors."""
         lease = self._slot.claim(key, id, sent, self._known(key, id).get(id))
+        if lease and lease.rewound:
+            self.forget()
         while lease:
             with self._observer.turn(lease):
                 verdict = self._turn(lease)

@@ -40,6 +40,7 @@ TIMERS = PREFIX + "timers"  # Sorted set of "run kind id", by due time.
 REAPING = PREFIX + "reaping"  # List: executions whose open children are still to be cancelled.
 LEASES = PREFIX + "leases"  # Sorted set of workers, by expiry.
 HELD = PREFIX + "held:"  # + worker. Hash: what each of its slots is running.
+LAST_WRITE = PREFIX + "last-write:"  # + worker. Hash: the token of each slot's latest write.
 WORKERS = PREFIX + "workers"  # Hash: what each worker says of itself.
 FLOWS = PREFIX + "flows"  # Hash: what workers have announced of each flow.
 SENSITIVE = PREFIX + "sensitive"  # Set: names of fields that are masked.

@@ -33,6 +33,8 @@ class Lease:
     token: int = 0
     message: dict[str, Any] | None = None
     """The Celery headers of the message that a commit took for it."""
+    rewound: bool = False
+    """Redis may have lost writes that this slot has seen."""
 
     @property
     def scopes(self) -> dict[str, str]:
@@ -71,6 +73,7 @@ def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
         entries,
         token,
         header.get("message"),
+        bool(header.get("rewound")),
     )
 
 
@@ -147,6 +150,7 @@ class Slot(Reader):
         self._identity = {"worker": worker, "slot": slot}
         self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
         self._tokens = itertools.count(time.time_ns() // 1_000_000)
+        self._last_write = 0
 
     def _lease_from(
         self, script: str, arguments: dict[str, Any], blobs: Sequence[str] = ()
@@ -155,13 +159,17 @@ class Slot(Reader):
         arguments |= self._holder
         arguments["next_token"] = token
         header, strings = patiently(lambda: self.store.script(script, arguments, blobs))
-        return not header.get("stale"), _lease(header, strings, token)
+        took, lease = not header.get("stale"), _lease(header, strings, token)
+        if lease or (took and script == "commit"):
+            self._last_write = token
+        return took, lease
 
     def claim(self, key: str, id: str, sent: int, known: dict[str, Any] | None) -> Lease | None:
         if self._streak and (taken := self._streak.taken):
             self._streak.taken = None
             return taken
-        return self._lease_from("claim", {"run": key, "id": id, "sent": sent, "known": known})[1]
+        arguments = {"run": key, "id": id, "sent": sent, "known": known, "last_write": self._last_write}
+        return self._lease_from("claim", arguments)[1]
 
     def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
         """Whether it took effect, and what to run next."""

@@ -121,7 +121,7 @@ function outcomes.ask()
       open_request(q)
     end
   end
-  close_requests(x, set_of('open'), wanted)
+  close_requests(x, UNANSWERED, wanted)
   if args.ran then
     next_generation(x, 1)
     x.route = args.route
@@ -183,4 +183,5 @@ if args.take then
   end
 end
 call('HDEL', K.HELD .. args.worker, args.slot)
+note_write()
 return reply({})

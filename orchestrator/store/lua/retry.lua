@@ -1,11 +1,12 @@
 #!lua flags=allow-oom
--- Let a failed or stuck run go on. In: run, by.
+-- Let a failed or stuck run go on. In: run, by, nonce (the same when the call is repeated).
 
 local run = open_run(args.run)
 if not run then return refuse('unknown') end
+if run.retried == args.nonce then return {'{}'} end
 if run.status ~= 'failed' and run.status ~= 'stuck' then return refuse('status', run.status) end
 local stuck = run.stuck or {}
-run.error, run.stuck = nil, nil
+run.error, run.stuck, run.retried = nil, nil, args.nonce
 set_run_status(run, 'running')
 local root = load(run, K.ROOT)
 if root.status == 'failed' then revive(root) end

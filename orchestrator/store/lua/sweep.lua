@@ -4,11 +4,7 @@
 -- Out: wait_ms until the next timer (0 if there is more to do); slots that this worker holds; dropped scopes of state.
 
 if now - (config.watched or 0) <= args.lease_ms * 0.6 and now >= tonumber(config.grace or 0) then
-  for _, worker in ipairs(call('ZRANGEBYSCORE', K.LEASES, '-inf', now, 'LIMIT', 0, 5)) do
-    for _, slot in ipairs(call('HKEYS', K.HELD .. worker)) do release(worker, slot, true) end
-    call('ZREM', K.LEASES, worker)
-    call('HDEL', K.WORKERS, worker)
-  end
+  for _, worker in ipairs(call('ZRANGEBYSCORE', K.LEASES, '-inf', now, 'LIMIT', 0, 5)) do dismiss(worker, true) end
 end
 
 local fire = {}

@@ -67,6 +67,10 @@ local function enqueue(x, admitting)
   for _, risen in ipairs(rising) do set_load(risen, 'busy') end
   set_status(x, 'queued')
   offer(x, parent and (parent.wide or (parent.open or 0) > 16))
+  -- An ancestor that waited at a gate for itself now has its place.
+  for _, risen in ipairs(rising) do
+    if risen.status == 'held' then enqueue(risen) end
+  end
 end
 
 -- Call when a suspended parent's children have changed: fill free places, and park it if only people are left.

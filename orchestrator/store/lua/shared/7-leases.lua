@@ -67,7 +67,17 @@ local function describe(x, known)
   }, out
 end
 
+local function note_write() call('HSET', K.LAST_WRITE .. args.worker, args.slot, args.next_token) end
+
+local function dismiss(worker, lost)
+  for _, slot in ipairs(call('HKEYS', K.HELD .. worker)) do release(worker, slot, lost) end
+  call('ZREM', K.LEASES, worker)
+  call('HDEL', K.WORKERS, worker)
+  call('DEL', K.LAST_WRITE .. worker)
+end
+
 local function lease(x, known)
+  note_write()
   local token = string.format('%d', args.next_token)
   set_status(x, 'running')
   x.token, x.worker, x.leased, x.started = args.worker .. ' ' .. args.slot .. ' ' .. token, args.name, now, x.started or now
