@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import platformdirs
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from orchestrator.errors import LimitError, OrchestratorError
@@ -22,13 +22,20 @@ class Settings(BaseSettings):
     replay_cache: int = Field(default=256, ge=0)
     retention_seconds: float = Field(default=30 * 24 * 3600, gt=0)
     task_events: bool = False
-    webhook_url: str | None = None
-    webhook_secret: SecretStr | None = None
+    webhook_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    webhook_secret: SecretStr | None = Field(default=None, validate_default=True)
     max_value_bytes: int = Field(default=32 * 2**20, gt=0)
     max_state_bytes: int = Field(default=2**20, gt=0)
     max_items: int = Field(default=250_000, gt=0)
     max_steps: int = Field(default=2_000_000, gt=0)
     max_depth: int = Field(default=200, gt=0)
+
+    @field_validator("webhook_secret")
+    @classmethod
+    def _deliveries_are_signed(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        if info.data.get("webhook_url") and not secret:
+            raise ValueError("it must be set with ORCHESTRATOR_WEBHOOK_URL, since every delivery is signed")
+        return secret
 
     @property
     def flow_modules(self) -> list[str]:
@@ -48,4 +55,5 @@ def load_settings(**overrides: Any) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name = f"ORCHESTRATOR_{str(problem['loc'][0]).upper()}"
-        raise OrchestratorError(f"{name} is not valid: {problem['msg']}. Correct it or unset it.") from None
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise OrchestratorError(f"{name} is not valid: {cause}. Correct it in the environment.") from None

@@ -1,5 +1,6 @@
 """The four things that a client can change. Each is one script, and safe to repeat."""
 
+import datetime as dt
 import difflib
 import json
 import unicodedata
@@ -96,7 +97,10 @@ def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
     return NotFoundError(f"No worker has a flow named {flow!r}. {hint}")
 
 
-def answer(store: Store, settings: Settings, request_id: str, value: Any, by: str | None) -> None:
+def answer(
+    store: Store, settings: Settings, request_id: str, value: Any, by: str | None, opened_at: dt.datetime | None = None
+) -> None:
+    """A request that is asked again keeps its id. `opened_at` says which asking the person saw."""
     from orchestrator.values.schema import conform, masked  # jsonschema would slow every command's start.
 
     _check_name(by, "by")
@@ -104,6 +108,9 @@ def answer(store: Store, settings: Settings, request_id: str, value: Any, by: st
     if not found:
         raise NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
     _, request, _ = found[0]
+    reopened = ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
+    if opened_at and request["status"] == "open" and round(opened_at.timestamp() * 1000) != request["opened"]:
+        raise reopened
     schema = json.loads(request["body"])["schema"]
     try:
         value = pydantic_core.to_jsonable_python(value, by_alias=True)
@@ -136,7 +143,7 @@ def answer(store: Store, settings: Settings, request_id: str, value: Any, by: st
         case "late":
             raise ConflictError(f"Request {request_id} passed its deadline. Nothing was changed.")
         case "changed":
-            raise ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
+            raise reopened
         case "anonymous":
             raise NotAllowedError(f"Request {request_id} needs to know who answers. Give your name with `by`.")
         case "starter":

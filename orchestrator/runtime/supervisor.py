@@ -49,6 +49,10 @@ class Supervisor:
         self._spawn("courier", lambda: carry(self._app, self._upkeep, self._take_beat, self._stop))
         site = self._site
         self._spawn("inbound", lambda: receive_starts(self._app, site.store, site.settings, site.id, self._stop))
+        if site.settings.webhook_url:
+            from orchestrator.runtime.webhooks import deliver_hooks
+
+            self._spawn("webhook", lambda: deliver_hooks(site.store, site.settings, self._stop))
 
     def stop(self) -> None:
         """Call once the pool has drained."""
