@@ -1,4 +1,4 @@
-"""Agents as durable nodes. Only `provider` and `conversation` import pydantic-ai, and only a model call imports them."""
+"""Agents as durable nodes. pydantic-ai is imported by the first model call, not by declaring an agent."""
 
 from orchestrator.agents.agent import Agent
 from orchestrator.agents.errors import ModelError

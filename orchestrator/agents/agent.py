@@ -74,9 +74,10 @@ class Agent(BaseNode):
             if not reply["calls"]:
                 return self._answer(ctx, reply["output"])
             if len(turns) + 1 >= self.max_turns:
+                wanted = ", ".join(call["name"] for call in reply["calls"])
                 raise LimitError(
-                    f"{self.name} had no answer after {self.max_turns} model calls, and still asked for "
-                    f"{', '.join(call['name'] for call in reply['calls'])}. Sharpen its instruction, or raise max_turns."
+                    f"{self.name} had no answer after {self.max_turns} model calls, and still asked for {wanted}. "
+                    "Sharpen its instruction, or raise max_turns."
                 )
             results = await asyncio.gather(*(self._use(ctx, call) for call in reply["calls"]))
             turns.append(Turn(response=reply["response"], results=results))

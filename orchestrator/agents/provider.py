@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import traceback
 from collections.abc import AsyncIterator, Iterator
 
 from pydantic_ai import exceptions
@@ -42,7 +43,10 @@ async def connect(given: str | Model, agent: str, timeout: float | None) -> Asyn
     except (TimeoutError, exceptions.ModelTimeoutError):
         seconds = timeout or DEFAULT_TIMEOUT
         failure: Exception = NodeTimeoutError(agent, seconds, f"{agent} had no reply from its model in {seconds:g} s")
-    except _OWN_ERRORS as error:
+    except Exception as error:
+        stored = repr(error) + "".join(traceback.format_exception(error))
+        if not isinstance(error, _OWN_ERRORS) and _secrets(model).scrub(stored) == stored:
+            raise
         failure = _translated(error, model, agent)
     else:
         return
@@ -88,15 +92,21 @@ def _translated(error: Exception, model: Model, agent: str) -> ModelError:
     else:
         transient, what = status in (408, 409, 429) or status >= 500, f"answered HTTP {status}"
         detail = str(getattr(error, "body", None) or "no details")
-    secrets = Secrets()
-    secrets.remember([part for key in _keys(model) for part in key.split()])
+    detail = _line(_secrets(model).scrub(detail))[:_LONGEST_DETAIL]
     remedy = " Check the key in the workers' environment." if status in (401, 403) else ""
     return ModelError(
-        f"The model {model.model_name} of {agent} {what}: {_line(secrets.scrub(detail))[:_LONGEST_DETAIL]}.{remedy}",
+        f"The model {model.model_name} of {agent} {what}: {detail}.{remedy}",
         transient=transient,
         status_code=status,
         retry_after=getattr(error, "retry_after", None),
     )
+
+
+def _secrets(model: Model) -> Secrets:
+    """A key with a stray line break or accent is quoted with escapes, so its plain stretches are what to look for."""
+    secrets = Secrets()
+    secrets.remember([part for key in _keys(model) for part in re.findall(r"[!-~]{8,}", key)])
+    return secrets
 
 
 def _keys(model: object) -> Iterator[str]:
