@@ -22,7 +22,7 @@ class PaymentServer(ThreadingHTTPServer):
         self.script = defaultdict(list)
         self.calls = defaultdict(list)  # order id -> the key of each call
         self.paid = defaultdict(dict)  # order id -> {key: cents}; two keys are a double payment
-        self.failures = 0
+        self.failures = self.held = 0
         self.retry_after = None  # the header of a 429
         self.release = threading.Event()
         self._failure_rate = failure_rate
@@ -47,6 +47,7 @@ class PaymentServer(ThreadingHTTPServer):
             elif self._random.random() < self._failure_rate:
                 action = self._random.choice([429, 500, 503, DROP])
             self.failures += action != 200
+            self.held += action == HOLD
             if action in (200, DROP, HOLD):
                 self.paid[order_id].setdefault(key, amount_cents)
             return action

@@ -1,0 +1,167 @@
+"""Runs `refund_batch` against a payment service that fails at random, while killing workers and Redis.
+
+    python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20]
+
+It exits with 1 if an order is lost, paid under two keys, paid without its approvals or missing from the ledger, or if
+time runs out. It starts its own Redis, workers and shop, and needs the `dev` extra.
+"""
+
+import argparse
+import random
+import subprocess
+import sys
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+from orchestrator import ConflictError, Run
+from tests.refunds.shops import deployment, start_workers
+
+WORKERS, SLOTS, LEASE_SECONDS, FAILURE_RATE = 2, 4, 3, 0.1
+VICTIMS = ("worker", "worker", "redis", "worker", "redis", "everything")
+
+
+@dataclass(frozen=True)
+class Order:
+    cents: int
+    age: int
+    approvals_needed: int
+    refused: bool
+
+    @property
+    def is_due(self) -> bool:
+        return self.age <= 30 and not self.refused
+
+
+def make_orders(count: int, chance: random.Random) -> dict[str, Order]:
+    """About 2% need one reviewer and 0.5% two, who refuse a third of them. About 5% are too old."""
+    orders = {}
+    for number in range(count):
+        [needed] = chance.choices([0, 1, 2], [97.5, 2, 0.5])
+        cents = chance.randrange(*[(100, 5000), (5000, 500_001), (500_001, 900_000)][needed])
+        age = 45 if chance.random() < 0.05 else 1
+        orders[f"S-{number:06d}"] = Order(cents, age, needed, refused=bool(needed) and chance.random() < 1 / 3)
+    return orders
+
+
+class Soak:
+    def __init__(self, cluster: Any, orders: dict[str, Order], chance: random.Random, seconds: float) -> None:
+        self.cluster, self.orders, self.chance = cluster, orders, chance
+        self.kills: Counter[str] = Counter()
+        self.problems: list[str] = []
+        self.approvals: Counter[str] = Counter()
+        self._deadline = time.monotonic() + seconds
+        self._workers: list[subprocess.Popen[bytes]] = start_workers(cluster, WORKERS, slots=SLOTS)
+
+    def run(self, rounds: int) -> Any:
+        """Kills are spaced by payments made, so that they fall within the batch on a machine of any speed."""
+        run = self.cluster.client.start("refund_batch", list(self.orders))
+        step = 0.85 * sum(order.is_due for order in self.orders.values()) / rounds
+        for number in range(rounds):
+            self._tend(run, until_paid=(number + self.chance.random()) * step)
+            if run.info().status != "running":
+                self.problems.append(f"the batch was {run.info().status} after only {number} rounds of kills")
+                break
+            self._kill(VICTIMS[number % len(VICTIMS)])
+        self._tend(run, until_paid=float("inf"))
+        return run.result(0)
+
+    def _tend(self, run: Run, until_paid: float) -> None:
+        paid_before, next_look = len(self.cluster.payments.paid), 0.0
+        while len(self.cluster.payments.paid) < max(until_paid, paid_before + 1):
+            if time.monotonic() > self._deadline:
+                sys.exit(f"FAILED: out of time, with {len(self.cluster.payments.paid)} orders paid")
+            for worker in self._workers:
+                if worker.poll() is not None:
+                    sys.exit(f"FAILED: a worker exited by itself:\n{self.cluster.log(worker)[-2000:]}")
+            if time.monotonic() > next_look:
+                if not self._review(run):
+                    return
+                next_look = time.monotonic() + 0.5
+            time.sleep(0.02)
+
+    def _review(self, run: Run) -> bool:
+        """Answers what is open. False once the run has ended or stuck."""
+        info = run.info()
+        for request in info.requests:
+            order_id = request.payload["order_id"]
+            if order_id in self.cluster.payments.calls:
+                self.problems.append(f"{order_id} was posted while its review was open")
+            approve = not self.orders[order_id].refused
+            try:
+                self.cluster.client.answer(request.id, {"approve": approve}, by=f"reviewer {request.roles}")
+            except ConflictError:
+                if approve:
+                    raise  # only a refusal withdraws a request
+            self.approvals[order_id] += approve
+        return info.status in ("running", "waiting")
+
+    def _kill(self, victim: str) -> None:
+        self.kills[victim] += 1
+        print(f"{len(self.cluster.payments.paid):6} paid: SIGKILL to {victim}", flush=True)
+        doomed = {"worker": [self.chance.choice(self._workers)], "redis": [], "everything": self._workers[:]}[victim]
+        for worker in doomed:
+            self.cluster.kill(worker)
+            self._workers.remove(worker)
+        if victim != "worker":
+            self.cluster.kill(self.cluster.server)
+            time.sleep(self.chance.random())
+            self.cluster.start_redis()
+        self._workers += [self.cluster.worker(slots=SLOTS, ready=False) for _ in doomed]
+
+    def audit(self, items: list[dict[str, Any]]) -> None:
+        paid, calls, ledger = self.cluster.payments.paid, self.cluster.payments.calls, self.cluster.shop.ledger()
+        if [item["order_id"] for item in items] != list(self.orders):
+            self.problems.append("the output does not list every order once, in input order")
+        for item in items:
+            id = item["order_id"]
+            order = self.orders[id]
+            payment = {f"refund-{id}": order.cents} if order.is_due else None
+            if item["outcome"] != ("refunded" if order.is_due else "denied"):
+                self.problems.append(f"{id} ended as {item['outcome']}: {item['reason']}")
+            if not paid.get(id) == ledger.get(id) == payment or set(calls.get(id, ())) != set(payment or ()):
+                self.problems.append(f"{id} was due {payment}; paid {paid.get(id)}; in the ledger {ledger.get(id)}")
+            if order.is_due and self.approvals[id] != order.approvals_needed:
+                self.problems.append(f"{id} had {self.approvals[id]} approvals for {order.approvals_needed}")
+        if unsettled := self.cluster.shop.sql("select order_id from refund_attempts where not recorded"):
+            self.problems.append(f"{len(unsettled)} payments are left to reconcile")
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    for name, default in {"orders": 5000, "kills": 30, "seed": 0, "minutes": 20}.items():
+        parser.add_argument(f"--{name}", type=int, default=default)
+    options = parser.parse_args()
+    if not 1 <= options.kills <= options.orders / 50:
+        parser.error("--kills must be at least 1, with 50 orders or more for each")
+    chance = random.Random(options.seed)
+    orders = make_orders(options.orders, chance)
+    with deployment(FAILURE_RATE, lease_seconds=LEASE_SECONDS) as cluster:
+        for age in {order.age for order in orders.values()}:
+            cluster.shop.add({id: order.cents for id, order in orders.items() if order.age == age}, age)
+        soak = Soak(cluster, orders, chance, options.minutes * 60)
+        began = time.monotonic()
+        output = soak.run(options.kills)
+        seconds = time.monotonic() - began
+        soak.audit(output["items"])
+        payments = cluster.payments
+        posts = sum(map(len, payments.calls.values()))
+        figures = {
+            "orders": f"{len(output['items'])} of {len(orders)}: {output['totals']}",
+            "kills": f"{soak.kills.total()}: {dict(soak.kills)}",
+            "approvals": soak.approvals.total(),
+            "posts": f"{posts}, of which {payments.failures} were failed on purpose",
+            "repeats after a kill": posts - payments.failures - len(payments.paid),
+            "orders paid": len(payments.paid),
+            "ledger rows": len(cluster.shop.ledger()),
+            "paid under two keys": sum(len(keys) > 1 for keys in payments.paid.values()),
+            "seconds": round(seconds),
+        }
+    print(*(f"{name:22}{figure}" for name, figure in figures.items()), sep="\n")
+    print(*(f"FAILED: {problem}" for problem in soak.problems[:20]) if soak.problems else ["PASSED"], sep="\n")
+    return bool(soak.problems)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
