@@ -7,6 +7,7 @@ An address is JSON:
   {"copy": address, "with": fields}       `node(other, ...)`
   {"class": "module:Name", "with": fields}  anything else, built again from its fields
   {"func": "module:name"}                 a function
+  {"type": "module:Name"}                 a class
 
 Resolving one looks things up among what `load` found. It never imports.
 """
@@ -14,6 +15,7 @@ Resolving one looks things up among what `load` found. It never imports.
 import functools
 import importlib
 import inspect
+import itertools
 import json
 import os
 import pkgutil
@@ -37,6 +39,7 @@ from orchestrator.values.codec import Packed, pack, unpack
 from orchestrator.values.digest import digest, dumps
 from orchestrator.values.sensitive import sensitive_fields
 
+_PLAIN_TYPES = (bool, int, float, str, bytes, list, dict)
 _order_as_completed = functools.cache(order_as_completed)
 
 
@@ -45,22 +48,33 @@ class Catalog:
         self.flows: dict[str, dict[str, BaseNode]] = {}
         """By name, then by where they stand. A name with two entries cannot be started."""
         self.sensitive: set[str] = set()
+        self.queues: set[str] = set()
+        """Every queue that a node names."""
         self._nodes: dict[str, BaseNode] = {"START": START}
         self._functions: dict[str, Any] = {}
         self._paths: dict[Any, str] = {}
+        self._types: set[type] = set(_PLAIN_TYPES)
         self._wrapped: dict[Any, BaseNode] = {}
         self._key = object()
         self.resolve = functools.lru_cache(maxsize=4096)(self._resolve_spec)
         START._memo[self._key] = {"ref": "START"}
+        # Python lists a module after those that it imports. So a node's address is where it is defined, and does
+        # not change when another module begins or ceases to import it.
+        order = {name: position for position, name in enumerate(sys.modules)}
+        modules = sorted(modules, key=lambda module: order.get(module.__name__, len(order)))
+        self._modules = {module.__name__ for module in modules}
         found = [
             (f"{module.__name__}:{label}", value)
-            for module in sorted(modules, key=lambda module: module.__name__)
+            for module in modules
             for name, held in list(vars(module).items())
             if not name.startswith("__")
             for label, value in members(name, held)
         ]
         for path, value in found:
             self._register(path, value)
+        defined = [(path, node) for path, node in self._nodes.items() if node._memo[self._key] == {"ref": path}]
+        for _, together in itertools.groupby(defined, lambda pair: pair[0].partition(":")[0]):
+            self._tell_apart(together)
         for name, flows in self.flows.items():  # `node(flow, ...)` under the same name is no second flow.
             originals = list(flows.values())
             self.flows[name] = {p: f for p, f in flows.items() if f._memo.get("origin", [None])[0] not in originals}
@@ -83,6 +97,7 @@ class Catalog:
         if inspect.isfunction(value):
             self._allow(value, path)
         elif isinstance(value, type):
+            self._types.add(value)
             if is_model(value):
                 self._note_model(value, set())
             for member in vars(value).values():
@@ -112,13 +127,25 @@ class Catalog:
             self._functions[path := other_path] = function
         self._paths.setdefault(function, path)
 
+    def _tell_apart(self, labelled: Iterable[tuple[str, BaseNode]]) -> None:
+        """Of nodes that stand together and share a name and class, all but the first are known by their label too."""
+        first: dict[tuple[str, str], BaseNode] = {}
+        for label, node in labelled:
+            if "origin" not in node._memo and first.setdefault((node.name, node._identity()), node) is not node:
+                node._memo.setdefault((self._key, "label"), label)
+
     def _adopt(self, node: BaseNode) -> None:
         """Give the nodes that `node` holds an address, and allow the functions that it holds."""
+        self.queues.update(filter(None, [node.queue]))
         for name, value in node:
             for label, held in members(name, value):
                 if inspect.isfunction(held):
                     self._allow(held, f"{node.name}.{label}")
-        for label, part in node._parts().items():
+                elif isinstance(held, type):
+                    self._types.add(held)
+        parts = [(label, part) for label, part in node._parts().items() if self._key not in part._memo]
+        self._tell_apart(parts)
+        for label, part in parts:
             if self._key not in part._memo:
                 part._memo[self._key] = {"part": label, "of": self._describe(node)}
                 self._adopt(part)
@@ -152,11 +179,19 @@ class Catalog:
         """The spec that a child's record holds, and the identity that its call is matched by."""
         memo, key = node._memo, (self._key, given, schema)
         if key not in memo:
-            address = self._describe(node)
-            built = "class" in address and not isinstance(node, FunctionNode)
-            identity = digest(node.name, node._identity(), str(node.parallel_worker), dumps(address) if built else "")
-            memo[key] = dumps({"node": address, "given": given, "schema": schema}), identity
+            spec = dumps({"node": self._describe(node), "name": node.name, "given": given, "schema": schema})
+            memo[key] = spec, digest(node.name, node._identity(), str(node.parallel_worker), self._original(node))
         return memo[key]  # type: ignore[no-any-return]
+
+    def _original(self, node: BaseNode) -> str:
+        """What sets a node apart from others of its name and class. Options such as `timeout` do not."""
+        while "origin" in node._memo:
+            node = node._memo["origin"][0]
+        if isinstance(node, FunctionNode):
+            return self._paths.get(node.func, "")
+        if self._key not in node._memo:  # Built inside a parent, so its fields are as good as input.
+            return dumps(self._describe(node))
+        return f"{node.name} {node._memo.get((self._key, 'label'), '')}"
 
     def _describe(self, value: Any) -> Any:
         if isinstance(value, BaseNode):
@@ -175,6 +210,8 @@ class Catalog:
                 )
             return {"func": self._paths[value]}
         if isinstance(value, type) and self._findable(value):
+            if not self._may_name(value):
+                raise WorkflowDataError(f"Import {value.__qualname__} by name into a module of the flows' package.")
             return {"type": class_path(value)}
         if type(value) in (list, tuple):
             return {type(value).__name__: [self._describe(item) for item in value]}
@@ -187,6 +224,10 @@ class Catalog:
             raise WorkflowDataError(f"Workers cannot find {cls.__qualname__}. Define it at the top level of a module.")
         return True
 
+    def _may_name(self, cls: type) -> bool:
+        """A node may call a class that it holds, so being loaded is not enough."""
+        return cls in self._types or cls.__module__ in self._modules or issubclass(cls, BaseException)
+
     def _fields(self, value: Definition, names: Iterable[str]) -> dict[str, Any]:
         return {name: self._describe(getattr(value, name)) for name in names}
 
@@ -196,6 +237,8 @@ class Catalog:
         node = self._build(fields["node"])
         if not isinstance(node, BaseNode):
             raise MissingCodeError("A record names something that is not a node")
+        if fields.get("name", node.name) != node.name:  # As when a list of nodes has been put in another order.
+            raise MissingCodeError(f"The code has {node.name} in the place of the node {fields['name']}")
         return node, fields.get("given", False), fields.get("schema") and self._build({"type": fields["schema"]})
 
     def _build(self, address: dict[str, Any]) -> Any:
@@ -217,14 +260,14 @@ class Catalog:
             case "class":
                 cls = loaded_class(content)
                 found = self._adopted(cls(**fields)) if cls and issubclass(cls, Definition) else None
+            case "type":
+                cls = loaded_class(content)
+                found = cls if cls and self._may_name(cls) else None
             case _:
-                found = (
-                    loaded_class(content)
-                    if form == "type"
-                    else {"ref": self._nodes, "func": self._functions}[form].get(content)
-                )
+                found = {"ref": self._nodes, "func": self._functions}.get(form, {}).get(content)
         if found is None:
-            raise MissingCodeError(f"The code has no {'function' if form == 'func' else 'node'} {content}")
+            kind = {"func": "function", "type": "class"}.get(form, "node")
+            raise MissingCodeError(f"The code has no {kind} {content}")
         return found
 
     def _adopted(self, built: Any) -> Any:

@@ -4,12 +4,13 @@ import asyncio
 import dataclasses
 import datetime as dt
 import json
-import random
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeVar, overload
+from random import Random
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from orchestrator.artifacts import Artifacts
+from orchestrator.authoring.convert import convert, makes_up_values
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.requests import CONFIRMATION, Question, question
 from orchestrator.authoring.state import State
@@ -62,8 +63,13 @@ class Result(NamedTuple):
     route: Any
 
 
-class Stop(BaseException):
-    """Ends a parent without an error, for `raise_on_wait`."""
+class _CallOptions(TypedDict, total=False):
+    use_as_output: bool
+    run_id: str | None
+    use_sub_branch: bool
+    override_branch: str | None
+    override_isolation_scope: str | None
+    raise_on_wait: bool
 
 
 class Context:
@@ -84,7 +90,7 @@ class Context:
         self._route: Any = None
         self._questions: dict[str, Question] = {}
         self._result = NOTHING
-        self._random: random.Random | None = None
+        self._random: Random | None = None
         self._clock_reads = self._last_now = 0
         answers = execution.generation.answers
         self.resume_inputs: dict[str, Any] = {
@@ -100,7 +106,7 @@ class Context:
     @property
     def run_id(self) -> str:
         """This execution's number or custom id among its parent's children."""
-        return self._place.path.rpartition(f"{self._node.name}@")[2]
+        return f"/{self._place.path}".rpartition(f"/{self._node.name}@")[2]
 
     @property
     def branch(self) -> str | None:
@@ -157,9 +163,9 @@ class Context:
     def uuid(self) -> uuid.UUID:
         return uuid.UUID(int=self._generator().getrandbits(128), version=4)
 
-    def _generator(self) -> "random.Random":
+    def _generator(self) -> Random:
         if self._random is None:
-            self._random = random.Random(f"{self._place.nonce} {self._place.id} {self._execution.journal.epoch}")
+            self._random = Random(f"{self._place.nonce} {self._place.id} {self._execution.journal.epoch}")
         return self._random
 
     def patched(self, name: str) -> bool:
@@ -199,25 +205,27 @@ class Context:
         )
 
     @overload
-    async def run_node(self, node: "FunctionNode[T]", node_input: Any = ..., **options: Any) -> T: ...
+    async def run_node(self, node: "FunctionNode[T]", node_input: Any = ..., **options: Unpack[_CallOptions]) -> T: ...
     @overload
-    async def run_node(  # type: ignore[overload-overlap]
+    async def run_node(
         self,
         node: Callable[
             ..., Event | RequestInput | Iterator[Any] | AsyncIterator[Any] | Awaitable[Event | RequestInput]
         ],
         node_input: Any = ...,
-        **options: Any,
+        **options: Unpack[_CallOptions],
     ) -> Any: ...
     @overload
-    async def run_node(self, node: type, node_input: Any = ..., **options: Any) -> Any: ...
+    async def run_node(self, node: type, node_input: Any = ..., **options: Unpack[_CallOptions]) -> Any: ...
     @overload
-    async def run_node(self, node: Callable[..., Awaitable[T]], node_input: Any = ..., **options: Any) -> T: ...
+    async def run_node(
+        self, node: Callable[..., Awaitable[T]], node_input: Any = ..., **options: Unpack[_CallOptions]
+    ) -> T: ...
     @overload
-    async def run_node(self, node: Callable[..., T], node_input: Any = ..., **options: Any) -> T: ...
+    async def run_node(self, node: Callable[..., T], node_input: Any = ..., **options: Unpack[_CallOptions]) -> T: ...
     @overload
-    async def run_node(self, node: object, node_input: Any = ..., **options: Any) -> Any: ...
-    async def run_node(  # type: ignore[misc]
+    async def run_node(self, node: object, node_input: Any = ..., **options: Unpack[_CallOptions]) -> Any: ...
+    async def run_node(
         self,
         node: Any,
         node_input: Any = NO_INPUT,
@@ -248,7 +256,7 @@ class Context:
         if use_as_output:
             self._delegated = result.output
         if raise_on_wait and result.output == NOTHING and (target.wait_for_output or target._is_flow):
-            raise Stop
+            await self._execution.stop()
         return unpack(result.output, self._secrets)
 
     # For the parents that are part of the library.
@@ -261,7 +269,7 @@ class Context:
                 f"Nodes are nested more than {self._settings.max_depth} deep at {node.name}. "
                 "Use a loop, or raise ORCHESTRATOR_MAX_DEPTH."
             )
-        spec, identity = self._catalog.address(node, given, self._schema and class_path(self._schema))
+        spec, identity = self._catalog.address(node, given, class_path(self._schema) if self._schema else None)
         packed = self._pack(value, f"The input of {node.name}")
         key = digest(identity, fingerprint(value), run_id or "")
         queue = None if node.parallel_worker else node.queue
@@ -285,6 +293,18 @@ class Context:
 
     def _input(self) -> Any:
         return unpack(self._place.input, self._secrets)
+
+    def _argument(self, name: str, kind: Any, value: Any, parse_text: bool = False) -> Any:
+        """Convert `value`. A default that this makes up, such as an id, is recorded, or no replay would match."""
+        converted = convert(kind, value, parse_text)
+        if not makes_up_values(kind) or not self._node._may_be_parent():
+            return converted
+        try:
+            packed = pack(converted, name, self._secrets)
+        except WorkflowDataError:  # It cannot be a child's input either.
+            return converted
+        recorded = self._execution.world.recorded(f"argument {name}", lambda: packed.text)
+        return converted if recorded in (None, packed.text) else unpack(Packed(str(recorded)), self._secrets)
 
     def _emit(self, item: Any) -> None:
         """Take what the node returned or yielded."""

@@ -5,7 +5,7 @@ import functools
 import inspect
 from typing import Any
 
-from pydantic import BaseModel, PydanticSchemaGenerationError, PydanticUserError, TypeAdapter, ValidationError
+from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
 
 
 @functools.lru_cache(maxsize=4096)
@@ -13,14 +13,14 @@ def _adapter(identity: int, kind: Any) -> TypeAdapter[Any] | None:
     """`identity` keeps apart unions that differ only in order, which compare equal."""
     try:
         return TypeAdapter(kind)
-    except PydanticSchemaGenerationError:
+    except PydanticUserError:  # An annotation that pydantic cannot read is not checked.
         return None
 
 
 def adapter(kind: Any) -> TypeAdapter[Any] | None:
     if kind is None or kind is Any or kind is inspect.Parameter.empty:
         return None
-    return _adapter(id(kind), kind) if _hashable(kind) else TypeAdapter(kind)
+    return _adapter(id(kind), kind) if _hashable(kind) else _adapter.__wrapped__(0, kind)
 
 
 def _hashable(value: Any) -> bool:
@@ -45,6 +45,26 @@ def convert(kind: Any, value: Any, parse_text: bool = False) -> Any:
         if opened == value:
             raise
     return reader.validate_python(opened, by_name=True)
+
+
+def makes_up_values(kind: Any) -> bool:
+    """Whether converting can give another result each time, through a `default_factory` such as `uuid4`."""
+    reader = adapter(kind)
+    return reader is not None and _has_factory(reader)
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_factory(reader: TypeAdapter[Any]) -> bool:
+    parts: list[Any] = [reader.core_schema]
+    while parts:
+        part = parts.pop()
+        if isinstance(part, dict):
+            if part.get("type") == "default" and part.get("default_factory") not in (None, list, dict, set):
+                return True
+            parts += (value for key, value in part.items() if key != "metadata")
+        elif isinstance(part, list | tuple):
+            parts += part
+    return False
 
 
 def _open_models(value: Any) -> Any:

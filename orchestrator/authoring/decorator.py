@@ -28,7 +28,7 @@ class Options(TypedDict, total=False):
 
 class _Decorator(Protocol):
     @overload
-    def __call__(self, function: Callable[..., _Untyped], /) -> FunctionNode[Any]: ...  # type: ignore[overload-overlap]
+    def __call__(self, function: Callable[..., _Untyped], /) -> FunctionNode[Any]: ...
     @overload
     def __call__(self, function: Callable[..., Awaitable[T]], /) -> FunctionNode[T]: ...
     @overload
@@ -47,7 +47,7 @@ def as_node(node_like: Any) -> BaseNode:
 
 
 @overload
-def node(*, parallel_worker: Literal[True], **options: Unpack[Options]) -> Callable[[Any], FunctionNode[list[Any]]]: ...
+def node(*, parallel_worker: Literal[True], **options: Unpack[Options]) -> Callable[[Any], FunctionNode[list[Any]]]: ...  # type: ignore[overload-overlap]
 @overload
 def node(*, parallel_worker: bool = False, **options: Unpack[Options]) -> _Decorator: ...
 @overload
@@ -55,7 +55,7 @@ def node(node_like: Any, *, parallel_worker: Literal[True], **options: Unpack[Op
 @overload
 def node(node_like: N, *, parallel_worker: bool = False, **options: Unpack[Options]) -> N: ...
 @overload
-def node(node_like: Callable[..., _Untyped], **options: Unpack[Options]) -> FunctionNode[Any]: ...  # type: ignore[overload-overlap]
+def node(node_like: Callable[..., _Untyped], **options: Unpack[Options]) -> FunctionNode[Any]: ...
 @overload
 def node(node_like: Callable[..., Awaitable[T]], **options: Unpack[Options]) -> FunctionNode[T]: ...
 @overload

@@ -17,5 +17,6 @@ def require_module_level(function: Any) -> None:
     if not inspect.isfunction(function) or "<" in name:
         raise ValueError(
             f"{name} cannot be a node, because another process could not find it. Use a function defined with `def` "
-            "at the top level of a module, not a lambda, closure, partial or bound method, and pass what it needs as input."
+            "at the top level of a module, not a lambda, closure, partial or bound method, and pass what it needs "
+            "as input."
         )

@@ -49,7 +49,7 @@ def _hint(function: Callable[..., Any], annotation: Any) -> Any:
         return None
     holder = type("holder", (), {"__annotations__": {"it": annotation}})
     try:
-        scope = {"Context": Context} | inspect.unwrap(function).__globals__
+        scope = {"Context": Context} | getattr(inspect.unwrap(function), "__globals__", {})
         return typing.get_type_hints(holder, scope, {}, include_extras=True)["it"]
     except NameError:
         return None
@@ -94,9 +94,9 @@ class FunctionNode(BaseNode, Generic[T]):
         for name, parameter in signature.parameters.items():
             receives = not spread and name == signature.receiver
             if name != "node_input" and not (receives and ctx._place.input_given) and name in source:
-                arguments[name] = convert(parameter.annotation, source[name])
+                arguments[name] = ctx._argument(name, parameter.annotation, source[name])
             elif name == "node_input" or (receives and (ctx._place.input_given or parameter.default is _EMPTY)):
-                arguments[name] = convert(parameter.annotation, value, parse_text=ctx._place.depth <= 1)
+                arguments[name] = ctx._argument(name, parameter.annotation, value, parse_text=ctx._place.depth <= 1)
                 if name in ctx._secrets.names:
                     ctx._secrets.remember(value)
             elif parameter.default is _EMPTY:
@@ -119,6 +119,10 @@ class FunctionNode(BaseNode, Generic[T]):
             return self.input_schema
         signature = Signature.of(self.func)
         return signature.parameters[signature.receiver].annotation if signature.receiver else None
+
+    def _edge_type(self) -> Any:
+        """A parameter of another name may be filled from state."""
+        return self._input_type() if "node_input" in Signature.of(self.func).parameters else self.input_schema
 
     def _output_type(self) -> Any:
         returns = (self._memo.get("signature") or Signature.of(self.func)).returns

@@ -1,5 +1,7 @@
 """The node classes that users subclass, and the join."""
 
+import functools
+import types
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, ClassVar, Self
 
@@ -9,6 +11,9 @@ from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.retry import RetryConfig
+
+# Not any callable: a record can name a class, and must not be able to have it called.
+_CONFIRMATIONS = (bool, types.FunctionType, types.MethodType, functools.partial)
 
 
 class BaseNode(Definition):
@@ -56,7 +61,7 @@ class BaseNode(Definition):
     def _options_agree(self) -> Self:
         if not self.parallel_worker and (self.max_parallel_workers or self.return_exceptions):
             raise ValueError("max_parallel_workers and return_exceptions need parallel_worker=True")
-        if not isinstance(self.require_confirmation, bool) and not callable(self.require_confirmation):
+        if not isinstance(self.require_confirmation, _CONFIRMATIONS):
             raise ValueError("require_confirmation is True, False or a function of the node's arguments")
         if self.queue == "orchestrator.inbound":
             raise ValueError("the queue orchestrator.inbound is for starting runs: choose another name")
@@ -69,7 +74,7 @@ class BaseNode(Definition):
     # What the engine asks of a node.
 
     def _arguments(self, ctx: Context) -> dict[str, Any]:
-        return {"node_input": convert(self.input_schema, ctx._input(), parse_text=ctx._place.depth <= 1)}
+        return {"node_input": ctx._argument("", self.input_schema, ctx._input(), parse_text=ctx._place.depth <= 1)}
 
     def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         """Run to the end and give None, or give the coroutine that does."""
@@ -80,6 +85,10 @@ class BaseNode(Definition):
 
     def _input_type(self) -> Any:
         return self.input_schema
+
+    def _edge_type(self) -> Any:
+        """What an edge into this node is sure to be read as."""
+        return self._input_type()
 
     def _identity(self) -> str:
         """With the name, what makes two calls calls of the same node."""

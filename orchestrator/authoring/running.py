@@ -1,11 +1,10 @@
 """One execution of any node: its confirmation, its body and its output."""
 
-import contextlib
 import inspect
 from collections.abc import Coroutine
 from typing import Any
 
-from orchestrator.authoring.context import Context, Stop
+from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.events import RequestInput
 from orchestrator.authoring.function import Signature
@@ -22,14 +21,16 @@ def run_body(node: BaseNode, ctx: Context) -> Coroutine[Any, Any, None] | None:
         return _finish_later(None, ctx, run_items(node, ctx))
     arguments = node._arguments(ctx)
     if node.require_confirmation and not _confirmed(node, ctx, arguments):
-        return _finish(None, ctx)
-    rest = node._start(ctx, arguments)
-    return _finish(node, ctx) if rest is None else _finish_later(node, ctx, rest)
+        _finish(None, ctx)
+    elif rest := node._start(ctx, arguments):
+        return _finish_later(node, ctx, rest)
+    else:
+        _finish(node, ctx)
+    return None
 
 
 async def _finish_later(node: BaseNode | None, ctx: Context, rest: Coroutine[Any, Any, None]) -> None:
-    with contextlib.suppress(Stop):
-        await rest
+    await rest
     _finish(node, ctx)
 
 
@@ -53,7 +54,8 @@ def _confirmed(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
     if not all(given.values()):
         ctx.output = {"error": f"{node.name} was not run, because its confirmation was refused."}
         return False
-    name = CONFIRMATION + fingerprint(arguments)
+    # By the arguments' sources, since converting them may make up a new default each time.
+    name = CONFIRMATION + fingerprint([ctx._place.input, *map(ctx._execution.world.read, arguments)])
     if name in given or not _needs_confirmation(node, ctx, arguments):
         return True
     ctx._emit(

@@ -10,6 +10,8 @@ from orchestrator.replay.journal import Completion, Journal, RecordedCall
 from orchestrator.values.digest import digest
 
 Listener = Callable[[Completion], None]
+_Pool = dict[str, list[RecordedCall] | collections.deque[RecordedCall]]
+"""Calls by key, those of one key in the order in which they were made."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -27,9 +29,9 @@ class Child:
     delay_ms: int | None = None
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(slots=True)
 class Dispatch:
-    """Record the call and, unless `child` is None because its result is at hand, see that it runs."""
+    """Record the call and, unless `child` is None because it has ended or is unwanted, see that it runs."""
 
     call: RecordedCall
     child: Child | None
@@ -53,11 +55,11 @@ class Calls:
         self.pending: dict[str, _Pending] = {}
         self.count = 0
         self._parent, self._journal = parent, journal
-        self._recorded: dict[str, list[RecordedCall]] = {}
+        self._recorded: _Pool = {}
         self._recorded_cancels: collections.Counter[str] = collections.Counter()
-        self._inherited: dict[str, list[RecordedCall]] = {}
+        self._inherited: _Pool = {}
         for call in journal.inherited.values():
-            self._inherited.setdefault(call.key, []).append(call)
+            _push(self._inherited, call)
         self._sent: collections.Counter[str] = collections.Counter()
         self._loaded = self._loaded_cancels = 0
         self._numbers: collections.Counter[str] = collections.Counter()
@@ -67,6 +69,7 @@ class Calls:
         self._results: dict[str, Completion] = {}
         self._early: dict[str, Completion] = {}
         self._kept = {done.child for done in journal.unfed if done.child in journal.inherited}
+        self._resumed: dict[str, Dispatch] = {}
         self._due: list[Completion] = []
         self._groups: collections.Counter[object] = collections.Counter()
 
@@ -76,7 +79,7 @@ class Calls:
         for call in calls[self._loaded :]:
             self._known.add(call.child)
             if not _take(self._sent, call.child):
-                self._recorded.setdefault(call.key, []).append(call)
+                _push(self._recorded, call)
         self._recorded_cancels.update(
             child for child in cancels[self._loaded_cancels :] if not _take(self._sent, f"-{child}")
         )
@@ -118,13 +121,15 @@ class Calls:
                 self._numbers[child.name] = max(self._numbers[child.name], journal.numbers[child.name]) + 1
                 run_id = str(self._numbers[child.name])
             call = RecordedCall(child.key, self._id(child.name, run_id), child.name, run_id)
-            earlier, failed = journal.inherited.get(call.child), journal.revivable.get(call.child)
-            if earlier and earlier.key != call.key and not (failed and failed.leaf):
+            # Also if it failed: its answers and its idempotency key belong to the first input.
+            if call.child in journal.inherited and journal.inherited[call.child].key != call.key:
                 raise _reused(child)
         self._known.add(call.child)
         self._sent[call.child] += 1
         revive = call.child in journal.revivable and call.child not in self._made
-        self.commands.append(Dispatch(call, None if call.child in self._kept else child, revive))
+        self.commands.append(dispatch := Dispatch(call, None if call.child in self._kept else child, revive))
+        if dispatch.child and call.child in journal.inherited and not revive:
+            self._resumed[call.child] = dispatch
         return call
 
     def _id(self, name: str, run_id: str) -> str:
@@ -137,6 +142,9 @@ class Calls:
         pending.listeners.remove(listener)
         if not pending.listeners:
             self._leave_group(self.pending.pop(child))
+            # The loser of an earlier generation's race. A large commit goes in pieces, between which it could run.
+            if child in self._resumed:
+                self._resumed.pop(child).child = None
             if not _take(self._recorded_cancels, child):
                 self._sent[f"-{child}"] += 1
                 self.commands.append(Cancel(child))
@@ -185,11 +193,19 @@ def _take(counts: collections.Counter[Any], key: Any) -> bool:
     return count > 0
 
 
-def _pop(pool: dict[str, list[RecordedCall]], key: str) -> RecordedCall | None:
+def _push(pool: _Pool, call: RecordedCall) -> None:
+    """Most keys have one call, for which a deque is too large."""
+    calls = pool.setdefault(call.key, [])
+    calls.append(call)
+    if len(calls) == 2:
+        pool[call.key] = collections.deque(calls)
+
+
+def _pop(pool: _Pool, key: str) -> RecordedCall | None:
     calls = pool.get(key)
     if calls and len(calls) == 1:
         del pool[key]
-    return calls.pop(0) if calls else None
+    return calls.popleft() if isinstance(calls, collections.deque) else calls[0] if calls else None
 
 
 def _reused(child: Child) -> WorkflowDataError:

@@ -37,7 +37,10 @@ class Returned:
 
 @dataclasses.dataclass(frozen=True)
 class Raised:
-    """`fatal` holds the positions of the completions that the error came from: none for the node's own."""
+    """`fatal` holds the positions of the completions that the error came from, which a retry does again.
+
+    It is empty for the node's own error. `START` stands in for a completion that has to stay as it is.
+    """
 
     error: BaseException
     fatal: list[int]
@@ -77,6 +80,7 @@ class Execution:
         self._halt: BaseException | None = None
         self._origins: dict[int, tuple[BaseException, int]] = {}
         self._timer_fired: int | None = None
+        self._stopped = False
 
     @property
     def is_parent(self) -> bool:
@@ -102,7 +106,7 @@ class Execution:
 
         self.world.save_writes()
         id = self.calls.make(child, listener, group or (code and scheduler.sole_gather(code)))
-        future.add_done_callback(lambda _: future.cancelled() and self.calls.withdraw(id, listener))
+        future.add_done_callback(lambda _: self.calls.withdraw(id, listener) if future.cancelled() else None)
         return future
 
     def listen(self, child: Child, listener: Callable[[Completion], None], group: object | None = None) -> None:
@@ -125,14 +129,14 @@ class Execution:
             scheduler.become_parent(self._set_timer)
         return scheduler
 
-    def _set_timer(self, seconds: float, fire: Callable[[], None]) -> Callable[[], object]:
+    def _set_timer(self, seconds: float, fire: Callable[[int], None]) -> Callable[[], object]:
         if self.closed:
             return lambda: None
         delay = round(min(seconds, _CENTURY) * 1000)
 
         def listener(done: Completion) -> None:
             self._timer_fired = done.position
-            fire()
+            fire(done.position)
 
         id = self.calls.make(Child(TIMER, digest(TIMER, str(delay)), delay_ms=delay), listener, None)
         return lambda: self.calls.withdraw(id, listener)
@@ -144,6 +148,11 @@ class Execution:
     def halt(self, error: BaseException) -> None:
         """End the execution with `error`, whatever its code catches."""
         self._halt = self._halt or error
+
+    async def stop(self) -> None:
+        """End a parent without an error. This never returns, so there is nothing for its code to catch."""
+        self._stopped = True
+        await self._parenting().loop.create_future()
 
     # What the engine does.
 
@@ -225,7 +234,7 @@ class Execution:
         return self._halt
 
     def _ended(self) -> bool:
-        if self._error() is not None or not self.is_parent:
+        if self._error() is not None or self._stopped or not self.is_parent:
             return True
         assert self._main and self._scheduler
         return self._main.done() and not (self._scheduler.tasks and self.calls.pending)
@@ -246,19 +255,31 @@ class Execution:
         return Suspended(1 if self._scheduler.unbatched else self.calls.needed())
 
     def _fatal(self, error: BaseException) -> list[int]:
-        found, seen, errors = [], set(), [error]
-        while errors:
-            link = errors.pop()
+        """An error that was only being handled is not the cause, once the parent has gone on from it.
+
+        Its `except` block may have paid some other way, and a retry that reopened the failure would pay again.
+        """
+        found, seen, links = [], set(), [(error, True)]
+        while links:
+            link, is_cause = links.pop()
             if id(link) in seen:
                 continue
             seen.add(id(link))
-            if id(link) in self._origins:
-                found.append(self._origins[id(link)][1])
-            elif isinstance(link, TimeoutError) and self._timer_fired is not None:
-                found.append(self._timer_fired)
-            errors += [other for other in (link.__cause__, link.__context__) if other]
-            errors += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
+            if (position := self._origin(link)) is not None:
+                found.append(position if is_cause or position == self.world.position else START)
+            elif isinstance(link, BaseExceptionGroup):
+                links += [(member, is_cause) for member in link.exceptions]
+            elif earlier := link.__cause__ or link.__context__:
+                links.append((earlier, is_cause and earlier is link.__cause__))
         return found
+
+    def _origin(self, error: BaseException) -> int | None:
+        if id(error) in self._origins:
+            return self._origins[id(error)][1]
+        if not isinstance(error, TimeoutError) or self._scheduler is None:
+            return None
+        position = self._scheduler.timer_behind(error)
+        return self._timer_fired if position is None else position
 
     @property
     def error(self) -> BaseException | None:

@@ -102,7 +102,7 @@ class Journal:
             self.reads[position, key] = value
         self.cancels += note.get("cancels", ())
         self.patches.update(note.get("patches", ()))
-        self._effects += map(tuple, note.get("effects", ()))  # type: ignore[arg-type]
+        self._effects += map(tuple, note.get("effects", ()))
         self._ending = note.get("end", {})
 
     def begin(self, generation: Generation) -> None:

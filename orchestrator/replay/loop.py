@@ -24,7 +24,7 @@ class Owner(Protocol):
 owner: contextvars.ContextVar[Owner | None] = contextvars.ContextVar("orchestrator_owner", default=None)
 
 
-def _real_io(name: str) -> Callable[..., Any]:
+def _real_io(name: str) -> Any:
     def method(self: "Loop", *args: Any, **keywords: Any) -> Any:
         if self.active:
             self.active.touch_world()
@@ -49,7 +49,7 @@ class Loop(asyncio.SelectorEventLoop):
     def real_call_at(self, when: float, callback: Callable[[], object]) -> asyncio.TimerHandle:
         return super().call_at(when, callback, context=contextvars.Context())
 
-    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":  # type: ignore[override]
+    def create_task(self, coro: Any, **options: Any) -> "asyncio.Task[Any]":
         return self.active.spawn(coro, options) if self.active else super().create_task(coro, **options)
 
     def time(self) -> float:

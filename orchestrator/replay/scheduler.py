@@ -4,6 +4,9 @@ import asyncio
 import collections
 import contextlib
 import contextvars
+import functools
+import heapq
+import itertools
 import sysconfig
 import time
 import traceback
@@ -14,8 +17,8 @@ from typing import Any
 from orchestrator.errors import OrchestratorError
 from orchestrator.replay.loop import owner, thread_loop
 
-SetTimer = Callable[[float, Callable[[], None]], Callable[[], object]]
-"""Takes seconds and what to do then; gives the way to call it off."""
+SetTimer = Callable[[float, Callable[[int], None]], Callable[[], object]]
+"""Takes seconds and what to call then, with the position in the journal; gives the way to call it off."""
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1]), "<")
 _POLL_SECONDS = 0.2
@@ -43,6 +46,14 @@ class Task(asyncio.Task[Any]):
 
 class _Timer(asyncio.TimerHandle):
     call_off: Callable[[], object] | None = None
+    callback: Any
+    delay: float
+    turn: tuple[float, int]
+    """Orders a leaf's timers as if only its sleeps took time, which is all that a replay knows."""
+
+    @property
+    def is_sleep(self) -> bool:
+        return getattr(self.callback, "__name__", "") == "_set_result_unless_cancelled"
 
     def cancel(self) -> None:
         call_off, self.call_off = self.call_off, None
@@ -63,7 +74,10 @@ class Scheduler:
         self._skip_sleeps = skip_sleeps
         self._failed: list[Task] = []
         self._ready: collections.deque[asyncio.Handle] = collections.deque()
-        self._real_timers: dict[int, tuple[_Timer, float, Any]] = {}
+        self._real_timers: dict[int, _Timer] = {}
+        self._ripe: list[tuple[tuple[float, int], _Timer]] = []
+        self._slept, self._timer_numbers = 0.0, itertools.count()
+        self._timeouts: dict[int, tuple[object, int]] = {}
         self._set_timer: SetTimer | None = None
         self._told = time.monotonic()
         self._closed = False
@@ -89,13 +103,20 @@ class Scheduler:
         if not self.durable and not getattr(callback, "__module__", "").startswith("asyncio"):
             return None  # A library's own timer is no part of the history.
         timer = _Timer(when, callback, args, self.loop, context)
-        delay = max(0.0, when - self._told - self.elapsed)
+        # The subtraction leaves noise that depends on this machine's clock, and the delay is part of the history.
+        timer.callback, timer.delay = callback, round(max(0.0, when - self._told - self.elapsed), 6)
         if self._set_timer:
-            timer.call_off = self._set_timer(delay, lambda: self._fire(timer))
+            timer.call_off = self._set_timer(timer.delay, functools.partial(self._fire_recorded, timer))
             return timer
-        real = self.loop.real_call_at(when, lambda: self._fire(timer))
-        self._real_timers[id(timer)] = (timer, delay, callback)
-        timer.call_off = lambda: (real.cancel(), self._real_timers.pop(id(timer), None))
+        timer.turn = (round(self._slept + timer.delay, 6), next(self._timer_numbers))
+        real = self.loop.real_call_at(when, lambda: self._ripen(timer))
+        self._real_timers[id(timer)] = timer
+
+        def call_off() -> None:
+            real.cancel()
+            self._real_timers.pop(id(timer), None)
+
+        timer.call_off = call_off
         return timer
 
     def spawn(self, coroutine: Any, options: dict[str, Any]) -> Task:
@@ -119,15 +140,29 @@ class Scheduler:
         if task._log_traceback:  # It failed, and nobody has looked yet.
             self._failed.append(task)
 
-    def _fire(self, timer: _Timer) -> None:
-        if not self.durable and timer.call_off:
-            timer.call_off()
+    def _ripen(self, timer: _Timer) -> None:
+        """Timers that are due together fire one at a time, as on a replay: the first may make this a parent."""
+        if self.waiting:
+            heapq.heappush(self._ripe, (timer.turn, timer))
+            self.loop.stop()
+        else:
+            self._fire_real(timer)
+
+    def _fire_real(self, timer: _Timer) -> None:
+        call_off, timer.call_off = timer.call_off, None
+        if call_off:
+            call_off()
+            self._slept = max(self._slept, timer.turn[0])
+            self._ready.append(timer)
+            if self._closed:
+                self.drain()
+
+    def _fire_recorded(self, timer: _Timer, position: int) -> None:
         timer.call_off = None
         self._ready.append(timer)
-        if self.waiting:
-            self.loop.stop()
-        elif self._closed and not self.durable:
-            self.drain()
+        if not timer.is_sleep:  # `wait_for` holds the handle, and `timeout` is the owner of the callback.
+            holder = getattr(timer.callback, "__self__", timer)
+            self._timeouts[id(holder)] = (holder, position)
 
     # What the replay asks of a scheduler.
 
@@ -155,9 +190,15 @@ class Scheduler:
     def wait(self, until: float | None) -> None:
         """As a leaf, give the real world a moment. A replay skips the sleep that is due next."""
         if self._skip_sleeps and self._real_timers:
-            timer, _, callback = min(self._real_timers.values(), key=lambda entry: entry[0].when())
-            if callback.__name__ == "_set_result_unless_cancelled":
-                return self._fire(timer)
+            timer = min(self._real_timers.values(), key=lambda timer: timer.turn)
+            if timer.is_sleep:
+                return self._fire_real(timer)
+        if not self._ripe:
+            self._run_loop(until)
+        if self._ripe:
+            self._fire_real(heapq.heappop(self._ripe)[1])
+
+    def _run_loop(self, until: float | None) -> None:
         alarm = self.loop.real_call_at(min(time.monotonic() + _POLL_SECONDS, until or float("inf")), self.loop.stop)
         self.waiting = True
         try:
@@ -169,10 +210,17 @@ class Scheduler:
     def become_parent(self, set_timer: SetTimer) -> None:
         """Pending sleeps and timeouts start over as durable timers."""
         self._set_timer = set_timer
-        for timer, delay, _ in list(self._real_timers.values()):
+        self._ripe.clear()
+        for timer in list(self._real_timers.values()):
             assert timer.call_off
             timer.call_off()
-            timer.call_off = set_timer(delay, lambda timer=timer: self._fire(timer))  # type: ignore[misc]
+            timer.call_off = set_timer(timer.delay, functools.partial(self._fire_recorded, timer))
+
+    def timer_behind(self, error: TimeoutError) -> int | None:
+        """The position of the timer for which asyncio raised `error`, however much has happened since."""
+        frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)][-1:]
+        held = (v for f in frames if f.f_globals["__name__"].startswith("asyncio.") for v in f.f_locals.values())
+        return next((self._timeouts[id(value)][1] for value in held if id(value) in self._timeouts), None)
 
     def sole_gather(self, code: Any) -> object | None:
         """The `gather` that alone awaits the current task, if that task runs nothing but `code`.
@@ -210,6 +258,8 @@ class Scheduler:
         self._closed = True
         for task in self._failed:
             task.exception()
+        while self._ripe:
+            self._fire_real(self._ripe.pop()[1])
         if self.durable and self.tasks:
             self.drain(self._close_coroutines)
 
@@ -217,7 +267,7 @@ class Scheduler:
         for task in list(self.tasks):
             for _ in range(20):  # Each `await` in a `finally` refuses once.
                 with contextlib.suppress(BaseException):
-                    task.get_coro().close()  # type: ignore[union-attr]
+                    task.get_coro().close()
                     break
         self.tasks.clear()
         self._ready.clear()

@@ -12,11 +12,12 @@ from collections.abc import Callable, Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel, SecretStr
+from pydantic import BaseModel, RootModel, SecretStr
 
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.fields import field_from_json, field_to_json
 from orchestrator.values.sensitive import MASK, Secrets, sensitive_fields
 
 _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
@@ -50,11 +51,11 @@ NOTHING = Packed("null")
 class _Unstorable(Exception):
     def __init__(self, what: str) -> None:
         self.what = what
-        self.path = ""
+        self.path = self.key = ""
 
 
 class _Packer:
-    """With `canonical`, leaves out what a harmless deploy may change: order, class names and defaults."""
+    """With `canonical`, leaves out what a harmless deploy may change: order, classes' modules and defaults."""
 
     def __init__(self, secrets: Secrets | None = None, canonical: bool = False, foreign: bool = False) -> None:
         self.secrets, self.canonical, self.foreign = secrets or Secrets(), canonical, foreign
@@ -87,37 +88,52 @@ class _Packer:
         return self.instance(value)
 
     def instance(self, value: Any) -> Any:
-        extra = {}
+        extra: dict[str, Any] = {}
         if isinstance(value, Exception):
             from orchestrator.values.failures import capture  # An error's attributes are values in turn.
 
             failure = capture(value, "", self.secrets)
-            return {"$": "error", "v": failure.text if self.canonical else failure.dump()}
+            return {"$": "error", "v": [type(value).__name__, failure.text] if self.canonical else failure.dump()}
         if isinstance(value, enum.Enum):
             tag, content = "enum", self.tree(value.value)
         elif isinstance(value, BaseModel):
-            model = type(value)
-            held = {name: value.__dict__[name] for name in model.model_fields if name in value.__dict__}
-            if self.canonical:
-                held = {name: item for name, item in held.items() if not _is_default(model.model_fields[name], item)}
-            elif unset := held.keys() - value.model_fields_set:
-                extra["unset"] = sorted(unset)
-            tag, content = "model", self.fields((held | (value.model_extra or {})).items(), sensitive_fields(model))
+            tag, content = "model", self.model(value, extra)
         elif dataclasses.is_dataclass(value) and not isinstance(value, type):
             fields = [
                 f for f in dataclasses.fields(value) if not (self.canonical and _is_default(f, getattr(value, f.name)))
             ]
             tag, content = "dataclass", self.fields((f.name, getattr(value, f.name)) for f in fields)
         else:
-            raise _Unstorable(f"a {type(value).__qualname__}")
-        if self.canonical:
-            return {"$": tag, "v": content}
+            raise _Unstorable(f"an instance of {type(value).__qualname__}")
         path = class_path(type(value))
+        if self.canonical:  # Credit(cents=5) and Debit(cents=5) are different inputs.
+            return {"$": tag, "class": path.partition(":")[2], "v": content}
         if self.foreign:
             return {"$": tag, "class": path, "v": content, "foreign": True} | extra
         if loaded_class(path) is None:
-            raise _Unstorable(f"a {type(value).__qualname__}, whose class is not at the top level of a module,")
+            raise _Unstorable(
+                f"an instance of {type(value).__qualname__}, a class that is not at the top level of a module,"
+            )
         return {"$": tag, "class": path, "v": content} | extra
+
+    def model(self, value: BaseModel, extra: dict[str, Any]) -> Any:
+        """Gives the fields, and adds to `extra` what a reader has to know of them."""
+        model = type(value)
+        held = {name: value.__dict__[name] for name in model.model_fields if name in value.__dict__}
+        if self.canonical:
+            held = {name: item for name, item in held.items() if not _is_default(model.model_fields[name], item)}
+        elif unset := held.keys() - value.model_fields_set:
+            extra["unset"] = sorted(unset)
+        if isinstance(value, RootModel):
+            extra["root"] = True
+        while True:
+            try:
+                return self.fields((held | (value.model_extra or {})).items(), sensitive_fields(model))
+            except _Unstorable as error:
+                if error.key not in held or (data := field_to_json(model, error.key, held[error.key])) is None:
+                    raise
+                held[error.key] = data
+                extra.setdefault("json", []).append(error.key)
 
     def items(self, values: Iterable[Any]) -> list[Any]:
         found: list[Any] = []
@@ -134,7 +150,7 @@ class _Packer:
             try:
                 found[key] = self.tree(value)
             except _Unstorable as error:
-                error.path = f"[{key!r}]{error.path}"
+                error.path, error.key = f"[{key!r}]{error.path}", key
                 raise
             if not self.canonical and (key in marked or key in self.secrets.names):
                 self.secrets.remember(value)
@@ -212,6 +228,8 @@ def _build(tree: dict[str, Any]) -> Any:
         return moment.astimezone(zoneinfo.ZoneInfo(tree["zone"])) if "zone" in tree else moment
     cls: Any = loaded_class(tree["class"])
     if cls and tag == "model" and issubclass(cls, BaseModel):
+        for name in content.keys() & cls.model_fields.keys() & set(tree["json"]) if "json" in tree else ():
+            content[name] = field_from_json(cls, name, content[name])
         return cls.model_construct(content.keys() - tree.get("unset", ()), **_by_alias(cls, content))
     if cls and tag == "dataclass" and dataclasses.is_dataclass(cls):
         return _dataclass(cls, content)
@@ -257,7 +275,7 @@ def plain(packed: Packed, mask: Collection[str] | None = None) -> Any:
                 return {"error": json.loads(content)["summary"]}
             if tag == "timedelta":
                 return dt.timedelta(*content).total_seconds()
-            if tag == "model" and content.keys() == {"root"}:
+            if "root" in tree:
                 return content["root"]
             if tag != "map":
                 return content

@@ -29,12 +29,12 @@ def conform(schema: dict[str, Any] | None, value: Any, what: str = "The answer")
     reader = _Reader(schema)
     try:
         value = reader.convert(schema, value)
-        errors = list(reader.validator.iter_errors(value))
+        breaches = list(reader.validator.iter_errors(value))
     except referencing.exceptions.Unresolvable as error:
         raise WorkflowDataError(f"{what} cannot be checked: its schema refers to {error.ref}, outside itself") from None
     problems: dict[str, str] = {}
-    for error in errors:
-        problems |= _problems(jsonschema.exceptions.best_match([error]))
+    for breach in breaches:
+        problems |= _problems(jsonschema.exceptions.best_match([breach]))
     if problems:
         listed = "; ".join(f"{path or 'the value'} {reason}" for path, reason in list(problems.items())[:5])
         raise InvalidAnswerError(f"{what} does not fit its schema: {listed}. Correct it and send it again.", problems)
