@@ -1,0 +1,140 @@
+"""Tokens and browsers' sign-ins. Only digests are stored; the secrets are random, so a fast hash is enough."""
+
+import dataclasses
+import datetime as dt
+import hashlib
+import json
+import secrets
+from collections.abc import Iterable
+
+from orchestrator.errors import NotFoundError, OrchestratorError, WorkflowDataError
+from orchestrator.store import keys
+from orchestrator.store.connection import Store
+
+TOKENS = keys.PREFIX + "tokens"
+SIGN_INS = keys.PREFIX + "sign-in:"
+REFUSALS = keys.PREFIX + "refusals:"
+
+SIGN_IN_SECONDS = 12 * 3600
+MOST_REFUSALS = 20
+_REFUSAL_WINDOW_SECONDS = 60
+_LONGEST_NAME = 200
+_ID_LENGTH = 12
+
+
+class UnknownTokenError(OrchestratorError):
+    def __init__(self) -> None:
+        super().__init__(
+            "That token is not valid, or was revoked. An operator makes one with `orchestrator token create`."
+        )
+
+
+class TooManyAttemptsError(OrchestratorError):
+    def __init__(self, seconds: int) -> None:
+        super().__init__(f"Too many wrong tokens came from this address. Try again in {seconds} seconds.")
+        self.seconds = seconds
+
+
+@dataclasses.dataclass(frozen=True)
+class Token:
+    """`name` is the person or service, who may hold several tokens. `id` tells those apart and is no secret."""
+
+    id: str
+    name: str
+    roles: list[str]
+    created_at: str
+
+
+def _digest(secret: str) -> str:
+    return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+def token_id(secret: str) -> str:
+    return _digest(secret)[:_ID_LENGTH]
+
+
+def _token(digest: str, stored: str) -> Token:
+    record = json.loads(stored)
+    return Token(digest[:_ID_LENGTH], record["name"], record["roles"], record["created_at"])
+
+
+def create_token(store: Store, name: str, roles: Iterable[str]) -> str:
+    """Gives the secret, which cannot be had again."""
+    roles = sorted(set(roles))
+    for what, text in (("name", name), *(("role", role) for role in roles)):
+        if not (0 < len(text) <= _LONGEST_NAME and text.isprintable() and text == text.strip()):
+            raise WorkflowDataError(
+                f"A token's {what} must be 1 to {_LONGEST_NAME} printable characters with no space at either end, "
+                f"not {text!r:.60}."
+            )
+    if not roles:
+        raise WorkflowDataError("A token needs a role: submit, review, audit, operate, or one that a request names.")
+    secret = f"orc_{secrets.token_urlsafe(32)}"
+    record = {"name": name, "roles": roles, "created_at": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"}
+    with store.guard() as redis:
+        redis.hset(TOKENS, _digest(secret), json.dumps(record))
+    return secret
+
+
+def _all_tokens(store: Store) -> dict[str, Token]:
+    with store.guard() as redis:
+        return {digest: _token(digest, stored) for digest, stored in redis.hgetall(TOKENS).items()}
+
+
+def tokens(store: Store) -> list[Token]:
+    return sorted(_all_tokens(store).values(), key=lambda token: (token.name, token.created_at))
+
+
+def revoke(store: Store, name_or_id: str) -> list[Token]:
+    """Ends the token with that id, or all with that name, and with them their sign-ins."""
+    found = {digest: token for digest, token in _all_tokens(store).items() if name_or_id in (token.name, token.id)}
+    if not found:
+        raise NotFoundError(f"No token has the name or id {name_or_id!r}. `orchestrator token list` shows them.")
+    with store.guard() as redis:
+        redis.hdel(TOKENS, *found)
+    return list(found.values())
+
+
+def _by_digest(store: Store, digest: str | None) -> Token | None:
+    with store.guard() as redis:
+        stored = digest and redis.hget(TOKENS, digest)
+    return _token(digest, stored) if digest and stored else None
+
+
+def by_secret(store: Store, secret: str, address: str) -> Token:
+    """A right token always passes: one misconfigured script must not shut out all that share its address."""
+    if token := _by_digest(store, _digest(secret)):
+        return token
+    _admit(store, secret, f"api:{address}")
+    raise UnknownTokenError
+
+
+def sign_in(store: Store, secret: str, address: str) -> str:
+    """Gives the value of a new cookie."""
+    cookie = secrets.token_urlsafe(32)
+    _admit(store, secret, f"page:{address}", SIGN_INS + _digest(cookie))
+    return cookie
+
+
+def _admit(store: Store, secret: str, origin: str, sign_in: str | None = None) -> None:
+    arguments = {
+        "tokens": TOKENS, "refusals": REFUSALS + origin, "token": _digest(secret), "most": MOST_REFUSALS,
+        "window_seconds": _REFUSAL_WINDOW_SECONDS, "sign_in": sign_in, "seconds": SIGN_IN_SECONDS,
+    }  # fmt: skip
+    reply = store.script("admit", arguments)[0]
+    match reply.get("refused"):
+        case "limit":
+            raise TooManyAttemptsError(max(reply["detail"], 1))
+        case "unknown":
+            raise UnknownTokenError
+
+
+def by_cookie(store: Store, cookie: str) -> Token | None:
+    with store.guard() as redis:
+        digest = redis.get(SIGN_INS + _digest(cookie))
+    return _by_digest(store, digest)
+
+
+def sign_out(store: Store, cookie: str) -> None:
+    with store.guard() as redis:
+        redis.delete(SIGN_INS + _digest(cookie))

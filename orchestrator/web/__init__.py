@@ -1,0 +1,1 @@
+"""The HTTP API and the pages. Only `exports` may be imported without the `web` extra."""

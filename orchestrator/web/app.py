@@ -1,0 +1,53 @@
+"""The application, and the server that runs it."""
+
+import socket
+from collections.abc import Mapping
+from importlib.metadata import version
+
+import uvicorn
+from fastapi import FastAPI
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from orchestrator.errors import OrchestratorError
+from orchestrator.settings import Settings
+from orchestrator.store.connection import Store
+from orchestrator.web import api
+from orchestrator.web.gate import Gate
+from orchestrator.web.pages import audit, inbox, runs, sign_in, start
+from orchestrator.web.refusals import refusal
+from orchestrator.web.service import Service
+
+
+def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None = None) -> FastAPI:
+    """`links` gives the token behind each code that signs in by `/sign-in?code=`."""
+    app = FastAPI(
+        title="orchestrator",
+        version=version("orchestrator"),
+        docs_url=None,  # Both viewers load their code from a CDN.
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.service, app.state.links = Service(store, settings), links or {}
+    app.include_router(api.open_router)
+    app.include_router(api.router)
+    for pages in (sign_in, inbox, runs, start, audit):
+        app.include_router(pages.router, include_in_schema=False)
+    for kind in (OrchestratorError, HTTPException, RequestValidationError):
+        app.add_exception_handler(kind, refusal)
+    app.add_middleware(Gate, service=app.state.service)
+    return app
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise OrchestratorError(f"Cannot listen on {host}, port {port}: {error}. Choose another with --port.") from None
+
+
+def server(app: FastAPI) -> uvicorn.Server:
+    # Without a time limit, one listener to a run's events would hold up a stop for ever.
+    config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=3)
+    return uvicorn.Server(config)

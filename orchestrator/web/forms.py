@@ -1,0 +1,194 @@
+"""A response schema as the fields of a form, and the filled form as an answer. The engine checks the answer."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from starlette.datastructures import FormData
+
+from orchestrator.errors import InvalidAnswerError, WorkflowDataError
+from orchestrator.web.parameters import parse_json
+from orchestrator.web.rendering import label
+
+Schema = dict[str, Any]
+Kind = Literal["choice", "choices", "number", "text", "paragraph", "date", "json"]
+
+_DEEPEST = 3
+_VERDICTS = {
+    ("approve", "approved"): ("Approve", "Deny"),
+    ("confirm", "confirmed"): ("Confirm", "Decline"),
+    ("accept", "accepted"): ("Accept", "Reject"),
+}
+_LIMITS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
+_BLANK = object()
+
+
+@dataclasses.dataclass
+class Field:
+    path: tuple[str, ...]
+    label: str
+    kind: Kind
+    required: bool
+    nullable: bool
+    secret: bool
+    hint: str
+    options: dict[str, str]
+    """The text of each choice, by its value as JSON."""
+    entered: list[str]
+    error: str | None = None
+
+    @property
+    def name(self) -> str:
+        return ".".join(("answer", *self.path))
+
+
+class AnswerForm:
+    """`verdict` is a yes-or-no field such as `approve`, which is shown as the form's two buttons."""
+
+    def __init__(self, schema: Schema | None) -> None:
+        self._all = list(_fields(schema or {}, schema or {}, (), required=True, secret=False))
+        self.verdict = next(filter(_is_verdict, self._all), None)
+        self.fields = [field for field in self._all if field is not self.verdict]
+        self.error: str | None = None
+
+    @property
+    def buttons(self) -> tuple[str, str]:
+        assert self.verdict
+        return next(texts for names, texts in _VERDICTS.items() if self.verdict.path[0] in names)
+
+    def read(self, posted: FormData) -> Any:
+        """Also keeps what was entered, to show it again. Raises InvalidAnswerError."""
+        whole: dict[str, Any] = {}
+        problems = {}
+        for field in self._all:
+            texts = [text.replace("\r\n", "\n") for text in posted.getlist(field.name) if isinstance(text, str)]
+            field.entered = [] if field.secret else texts
+            *parents, name = ("", *field.path)
+            holder = whole
+            for parent in parents:
+                holder = holder.setdefault(parent, {})
+            try:
+                if (value := _value(field, texts)) is not _BLANK:
+                    holder[name] = value
+            except WorkflowDataError as error:
+                problems[".".join(field.path)] = str(error)
+        if problems:
+            raise InvalidAnswerError("The answer is not complete.", problems)
+        return whole[""]
+
+    def blame(self, problems: Mapping[str, str]) -> None:
+        """Put each problem beside its field, or else above the form."""
+        for path, reason in problems.items():
+            for field in self._all:
+                own = ".".join(field.path)
+                if not own or f"{path}.".startswith(f"{own}."):
+                    inner = path.removeprefix(own).lstrip(".")
+                    field.error = f"{field.label}{f' ({inner})' if inner else ''} {reason}."
+                    break
+            else:
+                self.error = f"{path or 'The answer'} {reason}."
+
+
+def _is_verdict(field: Field) -> bool:
+    named = len(field.path) == 1 and any(field.path[0] in names for names in _VERDICTS)
+    return named and list(field.options) == ["true", "false"]
+
+
+def _value(field: Field, texts: list[str]) -> Any:
+    if field.kind != "choices" and not "".join(texts).strip():
+        if field.required and not field.nullable:
+            raise WorkflowDataError("is required")
+        return None if field.required else _BLANK
+    try:
+        if field.kind == "choices":
+            return [parse_json(text) for text in texts]
+        return parse_json(texts[0]) if field.kind in ("choice", "json") else texts[0]
+    except WorkflowDataError:
+        raise WorkflowDataError("must be valid JSON") from None
+
+
+def _resolved(root: Schema, schema: object) -> tuple[Schema, bool]:
+    """With `X | None` read as `X` and its reference followed; and whether it may be null."""
+    if not isinstance(schema, dict):
+        return {}, False
+    forms, kinds = schema.get("anyOf", []), schema.get("type")
+    others = [form for form in forms if form != {"type": "null"}]
+    nullable = len(others) < len(forms)
+    if len(others) == 1 and isinstance(others[0], dict):
+        schema = others[0] | {key: rule for key, rule in schema.items() if key != "anyOf"}
+    elif isinstance(kinds, list) and len(kinds) == 2 and "null" in kinds:
+        schema, nullable = schema | {"type": next(kind for kind in kinds if kind != "null")}, True
+    section, _, name = schema.get("$ref", "").removeprefix("#/").partition("/")
+    target = root.get(section, {}).get(name) if section in ("$defs", "definitions") else None
+    if isinstance(target, dict):
+        schema = {key: rule for key, rule in target.items() if key not in ("title", "description")} | schema
+    return schema, nullable
+
+
+def _fields(root: Schema, given: object, path: tuple[str, ...], required: bool, secret: bool) -> Iterator[Field]:
+    schema, nullable = _resolved(root, given)
+    secret = secret or schema.get("sensitive") is True or schema.get("format") == "password"
+    if schema.get("properties") and (not path or (required and not nullable and len(path) < _DEEPEST)):
+        for name, inner in schema["properties"].items():
+            yield from _fields(root, inner, (*path, name), name in schema.get("required", ()), secret)
+        return
+    # A decimal is a number or its text, and only the first states the limits.
+    forms = [form for form in schema.get("anyOf", ()) if isinstance(form, dict)]
+    if any("pattern" in form for form in forms) or [form.get("type") for form in forms[:2]] == ["number", "string"]:
+        schema = next((form for form in forms if form.get("type") == "number"), {}) | schema
+    kind, options = _kind(root, schema, path)
+    limits = ", ".join(f"{words} {schema[rule]}" for rule, words in _LIMITS.items() if rule in schema)
+    example = "For example 2030-01-31T09:00:00Z" if schema.get("format") == "date-time" else ""
+    hints = [schema.get("description"), limits.capitalize(), example, "As JSON" if kind == "json" else ""]
+    yield Field(
+        path=path,
+        label=_label(path, schema.get("title")),
+        kind=kind,
+        required=required,
+        nullable=nullable,
+        secret=secret and kind not in ("choice", "choices"),
+        hint=" ".join(hint.rstrip(".") + "." for hint in hints if hint),
+        options=options,
+        entered=[] if secret else _texts(kind, schema.get("default")),
+    )
+
+
+def _label(path: tuple[str, ...], title: str | None) -> str:
+    if not path:
+        return "Answer"
+    # pydantic makes up a title from the name, with a capital for each word.
+    own = title if title and title != path[-1].replace("_", " ").title() else label(path[-1])
+    return ": ".join([*map(label, path[:-1]), own])
+
+
+def _kind(root: Schema, schema: Schema, path: tuple[str, ...]) -> tuple[Kind, dict[str, str]]:
+    kind = schema.get("type")
+    if options := _options(schema):
+        return "choice", options
+    if kind == "array" and "enum" in (item := _resolved(root, schema.get("items"))[0]):
+        return "choices", _options(item)
+    if kind in ("integer", "number"):
+        return "number", {}
+    if kind == "string" and schema.get("format") == "date":
+        return "date", {}
+    forms = [form.get("type") for form in schema.get("anyOf", ()) if isinstance(form, dict)]
+    scalars = all(form in ("string", "integer", "number", "null") for form in forms)
+    if kind == "string" or (kind is None and scalars and not {"oneOf", "allOf", "properties"} & schema.keys()):
+        return "paragraph" if not path or schema.get("maxLength", 0) > 200 else "text", {}
+    return "json", {}
+
+
+def _options(schema: Schema) -> dict[str, str]:
+    choices = [schema["const"]] if "const" in schema else schema.get("enum")
+    if choices is None and schema.get("type") == "boolean":
+        return {"true": "Yes", "false": "No"}
+    return {json.dumps(choice): choice if isinstance(choice, str) else json.dumps(choice) for choice in choices or ()}
+
+
+def _texts(kind: Kind, default: Any) -> list[str]:
+    if default is None:
+        return []
+    if kind == "choices" and isinstance(default, list):
+        return [json.dumps(item) for item in default]
+    return [default if isinstance(default, str) and kind not in ("choice", "json") else json.dumps(default)]

@@ -1,0 +1,1 @@
+"""The routes for people. Every page works without its script."""

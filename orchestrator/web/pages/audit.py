@@ -1,0 +1,14 @@
+"""The audit log."""
+
+from fastapi import APIRouter, Request, Response
+
+from orchestrator.web.parameters import Auditor, EntryCursor, Served
+from orchestrator.web.rendering import render
+
+router = APIRouter()
+
+
+@router.get("/audit")
+def audit(service: Served, _: Auditor, request: Request, run_id: str = "", cursor: EntryCursor = None) -> Response:
+    run_id = run_id.strip()
+    return render(request, "audit", page=service.views.audit(run_id or None, cursor), run_id=run_id, cursor=cursor)

@@ -1,0 +1,121 @@
+"""The list of runs, one run, and one of its executions."""
+
+import datetime as dt
+from typing import Annotated, Any, Literal, get_args
+
+from fastapi import APIRouter, Query, Request, Response
+
+from orchestrator.client import actions
+from orchestrator.client.models import Execution, Status
+from orchestrator.store import browsing, queries
+from orchestrator.web import tree
+from orchestrator.web.pages.posting import Posted, see
+from orchestrator.web.parameters import Cursor, EntryCursor, Operator, Reader, RunId, Served
+from orchestrator.web.rendering import render, url
+from orchestrator.web.service import Service
+
+router = APIRouter()
+
+_PAGE = 50
+_LOG_SCANNED = 1000
+_LONGEST_LIVE_VALUE = 200_000
+_EXECUTION_STATUSES = get_args(Execution.model_fields["status"].annotation)
+
+
+@router.get("/runs")
+def runs(
+    service: Served,
+    _: Reader,
+    request: Request,
+    status: Status | Literal[""] = "",
+    flow: str = "",
+    run_id: str = "",
+    cursor: Cursor = None,
+) -> Response:
+    if run_id.strip():
+        return see(url("runs", run_id.strip()))
+    return render(
+        request,
+        "runs",
+        page=service.views.runs(status, flow, cursor, _PAGE),
+        cursor=cursor,
+        filters={"status": status, "flow": flow},
+        statuses=get_args(Status),
+        flows=[flow.name for flow in service.views.flows()],
+    )
+
+
+@router.get("/runs/{run_id}")
+def run(service: Served, _: Reader, request: Request, run_id: RunId, before: EntryCursor = None) -> Response:
+    views = service.views
+    summary = views.summary(run_id)
+    ended = summary.status in queries.ENDED
+    root = views.execution(run_id, longest=None if ended else _LONGEST_LIVE_VALUE)
+    flow = service.flow(summary.flow)
+    messages, earlier = _messages(service, run_id, before)
+    return render(
+        request,
+        "run",
+        run=summary,
+        ended=ended,
+        root=root,
+        error=root.error if summary.status == "failed" else views.record(run_id)[0].get("error"),
+        no_workers=summary.status == "running" and not views.workers(),
+        requests=views.requests(run_id, limit=5).items,
+        rows=tree.rows(views, run_id, root),
+        graph=flow and flow.outline.get("nodes") and tree.graph(views, run_id, flow, root),
+        messages=messages,
+        before=before,
+        earlier=earlier,
+    )
+
+
+def _messages(service: Service, run_id: str, before: str | None) -> tuple[list[dict[str, Any]], str | None]:
+    """Newest first, and the id from which earlier ones go on."""
+    entries = browsing.latest_log(service.store, queries.run_key(run_id), before, _LOG_SCANNED)
+    found: list[dict[str, Any]] = []
+    for id, entry in entries:
+        if entry["kind"] not in ("status", "request"):
+            if len(found) == _PAGE:
+                return found, before
+            found.append(entry | {"at": dt.datetime.fromtimestamp(int(entry["at"]) / 1000, dt.UTC)})
+        before = id
+    return found, before if len(entries) == _LOG_SCANNED else None
+
+
+@router.get("/runs/{run_id}/nodes/{execution_id}")
+def node(
+    service: Served,
+    _: Reader,
+    request: Request,
+    run_id: RunId,
+    execution_id: str,
+    status: str = "",
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    views = service.views
+    execution = views.execution(run_id, execution_id, _LONGEST_LIVE_VALUE)
+    rows, following = tree.children(views, run_id, execution, status or None, offset, _PAGE)
+    return render(
+        request,
+        "node",
+        run=views.summary(run_id),
+        node=execution,
+        rows=rows,
+        status=status,
+        statuses=_EXECUTION_STATUSES,
+        offset=offset,
+        next=following,
+    )
+
+
+@router.post("/runs/{run_id}/cancel")
+def cancel(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    actions.cancel(service.store, run_id, caller.name)
+    return see(url("runs", run_id))
+
+
+@router.post("/runs/{run_id}/retry")
+def retry(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    actions.retry(service.store, run_id, caller.name)
+    return see(url("runs", run_id))

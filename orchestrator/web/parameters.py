@@ -1,0 +1,61 @@
+"""What routes are given."""
+
+from typing import Annotated, Any
+from urllib.parse import unquote
+
+import pydantic_core
+from fastapi import Depends, Path, Query, Request
+from pydantic import AfterValidator
+
+from orchestrator.errors import WorkflowDataError
+from orchestrator.web.roles import Caller
+from orchestrator.web.service import Service
+
+ENTRY_ID = r"^[0-9]{1,15}-[0-9]{1,15}$"
+
+
+async def _service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+async def _caller(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+Served = Annotated[Service, Depends(_service)]
+Anyone = Annotated[Caller, Depends(_caller)]
+
+
+def _with_role(*roles: str) -> Any:
+    async def check(caller: Anyone) -> Caller:
+        caller.require(*roles)
+        return caller
+
+    return Depends(check)
+
+
+async def _with_inbox(caller: Anyone) -> Caller:
+    caller.require_inbox()
+    return caller
+
+
+Submitter = Annotated[Caller, _with_role("submit")]
+Reader = Annotated[Caller, _with_role("submit", "review", "audit")]
+Auditor = Annotated[Caller, _with_role("audit")]
+Operator = Annotated[Caller, _with_role("operate")]
+Reviewer = Annotated[Caller, Depends(_with_inbox)]
+
+RunId = Annotated[str, Path(description="Percent-encoded, slashes too."), AfterValidator(unquote)]
+Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,15}$", description="The `next` of the page before.")]
+EntryCursor = Annotated[str | None, Query(pattern=ENTRY_ID, description="The id of the last entry that you have.")]
+Limit = Annotated[int, Query(ge=1, le=500)]
+
+
+def parse_json(text: str | bytes) -> Any:
+    """Strictly: no NaN, no half of a surrogate pair, no nesting without end."""
+    try:
+        return pydantic_core.from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        raise WorkflowDataError(f"That is not valid JSON: {error}.") from None

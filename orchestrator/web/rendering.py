@@ -1,0 +1,81 @@
+"""Templates. The style and the script are part of each page, so nothing needs serving to those not signed in."""
+
+import base64
+import datetime as dt
+import hashlib
+import json
+from importlib import resources
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+from markupsafe import Markup
+from starlette.requests import Request
+from starlette.responses import HTMLResponse
+
+_STYLE, _SCRIPT = (
+    (resources.files(__package__) / "assets" / name).read_text("utf-8") for name in ("style.css", "page.js")
+)
+_INITIALS = {"id", "url", "usd", "eur", "gbp", "iban", "vat", "sku"}
+
+
+def _allowed(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+CONTENT_POLICY = (
+    f"default-src 'none'; style-src {_allowed(_STYLE)}; script-src {_allowed(_SCRIPT)}; img-src data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+
+def url(*segments: str, **query: object) -> str:
+    """A path of this service. Empty parameters are left out."""
+    path = "/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
+    given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    return f"{path}?{given}" if given else path
+
+
+def label(name: str) -> str:
+    """`order_id` as "Order ID". A key that is no identifier is data, and stays as it is."""
+    if not (name.isidentifier() and name.islower() and name.strip("_")):
+        return name
+    text = " ".join(word.upper() if word in _INITIALS else word for word in name.strip("_").split("_"))
+    return text[0].upper() + text[1:]
+
+
+def _duration(span: dt.timedelta) -> str:
+    seconds = max(span.total_seconds(), 0)
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds * 1000:.0f} ms"
+
+
+def _columns(rows: list[Any]) -> list[str]:
+    """The keys of a list that reads best as a table; otherwise none."""
+    return list(dict.fromkeys(key for row in rows for key in row)) if all(isinstance(r, dict) for r in rows) else []
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("orchestrator.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(url=url, style=Markup(_STYLE), script=Markup(_SCRIPT))
+_templates.filters.update(
+    label=label,
+    duration=_duration,
+    columns=_columns,
+    number="{:,}".format,
+    json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+    pairs=dict.items,  # In a template, `value.items` could be the user's own key of that name.
+)
+
+
+def render(request: Request, template: str, status: int = 200, /, **context: Any) -> HTMLResponse:
+    page = _templates.get_template(f"{template}.html").render(me=request.state.caller, **context)
+    return HTMLResponse(page.encode("utf-8", "replace"), status)
