@@ -29,7 +29,7 @@ def install(app: Celery, site: Site) -> None:
             site.open(sender.hostname)
             refuse_newer_format(site)
             if queues._consume_from is None:  # No -Q was given.
-                for name in (keys.DEFAULT_QUEUE, *getattr(site.catalog, "queues", ())):
+                for name in (keys.DEFAULT_QUEUE, *sorted(site.catalog.queues)):
                     queues.select_add(queues.get(name) or queues.new_missing(name))
             queues.deselect([keys.INBOUND_QUEUE])  # Celery's consumer would drop start messages as unknown tasks.
         except OrchestratorError as error:  # Celery would log an Exception here, and start all the same.
