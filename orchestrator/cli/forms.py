@@ -2,6 +2,7 @@
 
 import getpass
 import json
+import math
 from contextlib import suppress
 from typing import Any
 
@@ -10,7 +11,7 @@ from orchestrator.cli.terminal import brief, one_line, remark
 Schema = dict[str, Any]
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
-_EXAMPLES: dict[str, object] = {"boolean": True, "integer": 1, "number": 1, "array": [], "object": {}}
+_FORMATTED = {"date": "2030-01-31", "date-time": "2030-01-31T12:00:00Z", "email": "name@example.com"}
 
 
 class Skipped(Exception):
@@ -49,7 +50,31 @@ def example(schema: Schema | None, root: Schema | None = None, depth: int = 0) -
         return schema.get("const", next(iter(schema.get("enum", ())), None))
     if "properties" in schema and depth < 5:
         return {name: example(schema["properties"].get(name), root, depth + 1) for name in schema.get("required", ())}
-    return schema.get("minimum", _EXAMPLES.get(_kind(schema), "text"))
+    match _kind(schema):
+        case "" if schema.get("anyOf") and depth < 5:
+            return example(schema["anyOf"][0], root, depth + 1)
+        case "integer" | "number" as kind:
+            return _example_number(schema, whole=kind == "integer")
+        case "array":
+            return [example(schema.get("items"), root, depth + 1)] * schema.get("minItems", 0) if depth < 5 else []
+        case "boolean":
+            return True
+        case "object":
+            return {}
+    text = _FORMATTED.get(schema.get("format", ""), "text")
+    return text.ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")]
+
+
+def _example_number(schema: Schema, whole: bool) -> float:
+    low: float = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
+    high: float = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+    if low < 1 < high:
+        return 1
+    if "minimum" in schema or "maximum" in schema:
+        return low if "minimum" in schema else high
+    if high - low <= 1 and not whole:
+        return (low + high) / 2
+    return low + 1 if math.isfinite(low) else high - 1
 
 
 def _resolved(root: Schema, schema: object) -> Schema:

@@ -14,8 +14,6 @@ STDIN = "-"
 
 def parse(text: str, what: str, *, or_text: bool = False) -> Any:
     """`text` as JSON. With `or_text`, what does not begin like JSON is itself the value."""
-    if text == STDIN:
-        text = _decoded(sys.stdin.buffer.read(), what).removesuffix("\n")
     try:
         return json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_without_repeats)
     except (ValueError, RecursionError) as error:
@@ -27,9 +25,10 @@ def parse(text: str, what: str, *, or_text: bool = False) -> Any:
         ) from None
 
 
-def _decoded(data: bytes, what: str) -> str:
+def read(argument: str, what: str) -> str:
+    """The argument itself, or for "-" standard input."""
     try:
-        return data.decode("utf-8-sig")
+        return sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n") if argument == STDIN else argument
     except UnicodeDecodeError:
         raise WorkflowDataError(f"{what} is not UTF-8 text. Convert it to UTF-8.") from None
 
@@ -64,10 +63,11 @@ def _forms(schema: Schema) -> list[Schema]:
 
 
 def from_argument(text: str, flow: str, schema: Schema | None) -> Any:
+    text = read(text, "The input")
     value = parse(text, "The input", or_text=takes_text(schema))
     only_text = schema is not None and all(form.get("type") in ("string", "null") for form in _forms(schema))
     if only_text and isinstance(value, int | float):
-        value = json.dumps(value) if text == STDIN else text  # An id such as 1042 or 1.10, as it was typed.
+        value = text.strip()  # An id such as 1042 or 1.10, as it was typed.
     check(value, flow, schema)
     return value
 

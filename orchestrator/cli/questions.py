@@ -63,7 +63,7 @@ def answer(
             if by is None and hints.needs_name(request):
                 raise NotAllowedError(f"Request {request_id} needs to know who answers. Add --by NAME.")
             schema = request.response_schema
-            given = inputs.parse(value, "The answer", or_text=not inputs.needs_input(schema))
+            given = inputs.parse(inputs.read(value, "The answer"), "The answer", or_text=not inputs.needs_input(schema))
             connection.client.answer(request_id, given, by or login_name())
         elif request.status != "open":
             raise ConflictError(f"Request {request_id} is {request.status}. Nothing was changed.")

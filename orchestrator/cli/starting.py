@@ -121,7 +121,7 @@ class _Order:
         flow = self._describe(connection)
         if existing := self._carried_on(connection):
             return existing
-        value = self._value(flow and flow.input_schema)
+        value = self._value(flow.input_schema if flow else None)
         state = None if self.state is None else inputs.parse(self.state, "--state")
         by = self.by or self.user_id or login_name()
         started = connection.client.start(self.flow, value, self.run_id, state, self.session_id, self.user_id, by=by)
