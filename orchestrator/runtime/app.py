@@ -71,7 +71,9 @@ def create_app(site: Site) -> Celery:
         if sender.app is app:
             # At a warm shutdown each child would wait 30 s for the main process to count its results.
             billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10
+            # A replay makes many objects that all stay alive, and collecting every 700 of them is wasted time.
             gc.freeze()
+            gc.set_threshold(20_000)
 
     def enable_streaks(**_: Any) -> None:
         site.streaks.wrap(app.tasks[keys.EXECUTE_TASK])
