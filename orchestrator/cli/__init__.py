@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import parked, questions, runs, source, starting, worker
+from orchestrator.cli import parked, questions, runs, serve, source, starting, worker
 from orchestrator.cli.options import Exit
 from orchestrator.cli.terminal import clean
 from orchestrator.errors import OrchestratorError
@@ -33,7 +33,7 @@ def about(
     """
 
 
-for module in (starting, runs, questions, source, worker, parked):
+for module in (starting, runs, questions, source, worker, serve, parked):
     module.register(app)
 
 
