@@ -66,7 +66,10 @@ read_wish = Agent(
     instruction=(
         "You read what a customer wrote to a shop, and report what they want and for which order. "
         "The intent is REFUND if they want their money back, EXCHANGE if they want another item in place of the one "
-        "they got, and CLARIFY if you cannot tell. A later line overrides an earlier one."
+        "they got, and CLARIFY if you cannot tell. A later line overrides an earlier one. Examples:\n"
+        'Please exchange order A-1 for a larger one. -> {"intent": "EXCHANGE", "order_id": "A-1"}\n'
+        'I want a refund for order B-2. -> {"intent": "REFUND", "order_id": "B-2"}\n'
+        'My parcel looks odd. -> {"intent": "CLARIFY", "order_id": ""}'
     ),
     output_schema=Wish,
     retry_config=MODEL_RETRY,
