@@ -29,7 +29,7 @@ class Child:
     delay_ms: int | None = None
 
 
-@dataclasses.dataclass(slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Dispatch:
     """Record the call and, unless `child` is None because it has ended or is unwanted, see that it runs."""
 
@@ -69,7 +69,7 @@ class Calls:
         self._results: dict[str, Completion] = {}
         self._early: dict[str, Completion] = {}
         self._kept = {done.child for done in journal.unfed if done.child in journal.inherited}
-        self._resumed: dict[str, Dispatch] = {}
+        self._resumed: dict[str, int] = {}
         self._due: list[Completion] = []
         self._groups: collections.Counter[object] = collections.Counter()
 
@@ -127,9 +127,9 @@ class Calls:
         self._known.add(call.child)
         self._sent[call.child] += 1
         revive = call.child in journal.revivable and call.child not in self._made
-        self.commands.append(dispatch := Dispatch(call, None if call.child in self._kept else child, revive))
-        if dispatch.child and call.child in journal.inherited and not revive:
-            self._resumed[call.child] = dispatch
+        if call.child in journal.inherited and not revive:
+            self._resumed[call.child] = len(self.commands)
+        self.commands.append(Dispatch(call, None if call.child in self._kept else child, revive))
         return call
 
     def _id(self, name: str, run_id: str) -> str:
@@ -142,12 +142,17 @@ class Calls:
         pending.listeners.remove(listener)
         if not pending.listeners:
             self._leave_group(self.pending.pop(child))
-            # The loser of an earlier generation's race. A large commit goes in pieces, between which it could run.
-            if child in self._resumed:
-                self._resumed.pop(child).child = None
+            self._leave_at_rest(child)
             if not _take(self._recorded_cancels, child):
                 self._sent[f"-{child}"] += 1
                 self.commands.append(Cancel(child))
+
+    def _leave_at_rest(self, child: str) -> None:
+        """Do not revive the loser of an earlier generation's race: it could run between the pieces of a commit."""
+        index = self._resumed.pop(child, len(self.commands))
+        for command in self.commands[index : index + 1]:  # Unless the engine has taken the commands since.
+            if isinstance(command, Dispatch) and command.call.child == child:
+                self.commands[index] = Dispatch(command.call, None)
 
     def _leave_group(self, pending: _Pending) -> None:
         if pending.group is not None:
