@@ -266,6 +266,8 @@ def _dataclass(cls: Any, content: dict[str, Any]) -> Any:
 def plain(packed: Packed, mask: Collection[str] | None = None) -> Any:
     """Plain JSON data, for readers without the classes. With `mask`, hides marked values and those field names."""
 
+    has_surrogates = "\\ud" in packed.text
+
     def flatten(tree: dict[str, Any]) -> Any:
         if "$" in tree:
             tag, content = tree["$"], tree["v"]
@@ -280,6 +282,8 @@ def plain(packed: Packed, mask: Collection[str] | None = None) -> Any:
             if tag != "map":
                 return content
             tree = {key if isinstance(key, str) else dumps(key): item for key, item in content}
+        if has_surrogates:  # pydantic cannot write a key with a lone one, and one such key would break a whole page.
+            tree = {key.encode(errors="backslashreplace").decode(): item for key, item in tree.items()}
         return {key: MASK if key in mask else item for key, item in tree.items()} if mask else tree
 
-    return json.loads(packed.text, object_hook=flatten if mask or '"$"' in packed.text else None)
+    return json.loads(packed.text, object_hook=flatten if mask or has_surrogates or '"$"' in packed.text else None)
