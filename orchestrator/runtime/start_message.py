@@ -35,7 +35,7 @@ def admit(store: Store, settings: Settings, message: bytes) -> parked.Parked | N
         options, body = _open(message)
         arguments = _arguments(options, body)
         _check(options, arguments)
-        actions.start(store, settings, **{"input": None} | arguments)
+        actions.start(store, settings, **arguments)
     except (UnavailableError, NewerFormatError):
         raise
     except OrchestratorError as error:
@@ -97,7 +97,7 @@ def _arguments(options: dict[str, Any], body: Any) -> dict[str, Any]:
     given = dict(zip(_PARAMETERS[:3], positional, strict=False))
     if len(positional) > 3 or given.keys() & named.keys():
         raise WorkflowDataError("The positional arguments are too many. Pass flow, input and run_id by keyword.")
-    arguments = given | named
+    arguments: dict[str, Any] = {"input": None, **given, **named}
     if arguments.get("run_id") is None:
         arguments["run_id"] = options.get("id")
     return arguments

@@ -3,22 +3,19 @@
 import contextlib
 import copy
 import logging
-import os
-import sys
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from celery import signals
+from opentelemetry import trace
 
 from orchestrator.engine import life
 from orchestrator.engine.executor import Observer
 from orchestrator.engine.verdict import Verdict
 from orchestrator.runtime import log_lines
+from orchestrator.runtime.spans import Spans
 from orchestrator.store.work import Lease
 from orchestrator.values.failures import Failure, RemoteTraceback
-
-if TYPE_CHECKING:
-    from orchestrator.runtime.spans import Spans
 
 logger = logging.getLogger("orchestrator")
 
@@ -50,14 +47,8 @@ class Telemetry(Observer):
                 logger.exception("A span could not be emitted.")
 
 
-def _spans() -> "Spans | None":
-    # Without an SDK nothing of OpenTelemetry is even imported.
-    if "opentelemetry.sdk.trace" not in sys.modules and "OTEL_PYTHON_TRACER_PROVIDER" not in os.environ:
-        return None
-    from opentelemetry import trace
-
-    from orchestrator.runtime.spans import Spans
-
+def _spans() -> Spans | None:
+    """None unless an SDK has been configured."""
     provider: Any = trace.get_tracer_provider()
     tracer = provider.get_tracer("orchestrator")
     if not hasattr(tracer, "id_generator"):
@@ -77,12 +68,12 @@ def _log(lease: Lease, verdict: Verdict) -> None:
         logger.warning("Attempt %d failed, the next is in %.3g s: %s", lease.execution["attempt"], seconds, summary)
     elif verdict.outcome == "fail":
         handed_up = verdict.error and isinstance(verdict.error.__cause__, RemoteTraceback)
-        trace = "" if handed_up or not verdict.result else Failure.load(verdict.result).traceback
-        logger.error("Failed: %s", f"{summary}\n{trace}".rstrip())
+        frames = "" if handed_up or not verdict.result else Failure.load(verdict.result).traceback
+        logger.error("Failed: %s", f"{summary}\n{frames}".rstrip())
     elif verdict.outcome == "stuck":
         logger.error("The run is stuck: %s", summary)
     elif verdict.outcome == "hand_back" and "refused" not in lease.execution:
-        logger.warning("This worker lacks the code, and hands the execution back.")
+        logger.warning("This worker lacks the code. If every other does too, the run becomes stuck.")
     elif verdict.outcome == "ask":
         logger.info("Waiting for an answer.")
     elif verdict.outcome == "complete" and "parent" not in lease.execution:

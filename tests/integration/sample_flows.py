@@ -101,6 +101,12 @@ def fail_once():
         raise ValueError("not yet")
 
 
+@node
+async def wander(ctx: Context):
+    await ctx.run_node(note, time.time_ns())
+
+
+erratic = flow("erratic", wander)
 single = flow("single", note)
 big = flow("big", grind)
 approval = flow("approval", ask, note)

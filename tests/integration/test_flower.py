@@ -51,6 +51,8 @@ def test_a_batchs_nodes_are_found_by_name_on_two_workers(watched):
         assert (task["args"], task["state"], task["root_id"]) == ("december", "SUCCESS", root["uuid"])
         assert task["runtime"] > 0 and task["started"]
         assert flower.get(f"/api/task/info/{task['parent_id']}").json()["name"] == "each_order"
+    found = flower.get("/api/tasks", params={"search": "args:december name:check_order"}).json()
+    assert found.keys() == {task["uuid"] for task in checks}
     page = flower.get(f"/task/{checks[0]['uuid']}").text
     assert "check_order" in page and "december" in page
     assert "PRIVATE" not in page + flower.get("/api/tasks").text
@@ -62,6 +64,7 @@ def test_a_failed_node_shows_as_failed_without_its_data(watched):
     attempts = ended(flower, "decline", 2)
     assert [(task["state"], task["args"]) for task in attempts] == [("FAILURE", "unlucky")] * 2
     assert "LookupError" in attempts[0]["exception"]
+    assert sorted(task["state"] for task in ended(flower, "declined", 2)) == ["FAILURE", "SUCCESS"]
     assert "PRIVATE" not in flower.get("/api/tasks").text + flower.get("/api/workers?refresh=1").text
 
 

@@ -24,15 +24,16 @@ def metrics(cluster):
 
 @pytest.fixture(scope="module")
 def story():
-    """A purchase over two workers that replay from the top, and a run that fails and is retried."""
+    """A purchase over two workers that replay from the top, a run that fails and is retried, and a stuck one."""
     with Cluster([FLOWS, "tests.integration.traced_flows"], fsync="no", replay_cache=0) as c:
         c.env["OTEL_BSP_SCHEDULE_DELAY"] = "600000"  # So spans arrive only if a stopping worker sends them.
         seen = types.SimpleNamespace(empty=metrics(c))
-        c.worker(1)
+        c.worker(1, queues="orchestrator")
         run = c.client.start("purchase", {"name": "Zoë", "card": CARD}, run_id="100%s")
         (request,) = run.wait(60).requests
         mendable = c.client.start("mendable", run_id="mendable")
         assert mendable.wait(60).status == "failed"
+        assert c.client.start("erratic").wait(60).status == "stuck"
         c.redis.lpush(INBOUND, "rubbish")
         seen.waiting = until(lambda: (found := metrics(c))["parked_messages",] and found)
         c.client.answer(request.id, "yes", by="ana")
@@ -69,7 +70,7 @@ def outline(spans):
 
 
 def test_a_run_is_one_trace_to_which_replays_and_pauses_add_nothing(story):
-    purchase, _ = story.traces
+    purchase, _, _ = story.traces
     assert outline(purchase) == [
         ("purchase", False),
         ("purchase/checkout", False),
@@ -97,6 +98,12 @@ def test_a_retried_run_stays_in_its_trace(story):
     ]
 
 
+def test_a_stuck_run_is_reported(story):
+    errors = {span["name"]: span["attributes"].get("error.type") for span in story.traces[2]}
+    assert errors == {"note": None, "wander stuck": "stuck"}
+    assert "/erratic@1/wander@1] The run is stuck" in story.log
+
+
 def test_log_lines_name_the_execution_and_a_replay_repeats_none(story):
     checkout = "[100%s/purchase@1/checkout@1"
     assert story.log.count("checkout begins") == story.log.count(f"{checkout}] checkout begins") == 1
@@ -121,7 +128,7 @@ def test_metrics(story):
         ("node_retries_total", "purchase", "charge"): 1,
         ("node_failures_total", "mendable", "fail_once"): 1,
         ("slots", "orchestrator"): 1,
-        ("stuck_runs",): 0,
+        ("stuck_runs",): 1,
         ("parked_messages",): 1,
     }
     assert {name: story.waiting[name] for name in expected} == expected
