@@ -10,7 +10,17 @@ from orchestrator.store.upkeep import Upkeep
 from orchestrator.testing import _code
 from orchestrator.testing._worker import Worker
 
-LASTING = {keys.CONFIG, keys.SEQUENCE, keys.AUDIT, keys.AUDIT_BY_RUN, keys.STATS, keys.FLOWS, keys.WORKERS, keys.LEASES}
+LASTING = {
+    keys.CONFIG,
+    keys.SEQUENCE,
+    keys.AUDIT,
+    keys.AUDIT_BY_RUN,
+    keys.STATS,
+    keys.FLOWS,
+    keys.WORKERS,
+    keys.LEASES,
+    keys.SENSITIVE,
+}
 """The keys that belong to no run."""
 
 
@@ -84,7 +94,9 @@ def assert_at_rest(h):
 
 
 def left_by_runs(h):
-    return sorted(set(h._store.redis.scan_iter()) - LASTING)
+    return sorted(
+        key for key in h._store.redis.scan_iter() if key not in LASTING and not key.startswith(keys.LAST_WRITE)
+    )
 
 
 class Forgetful(Store):
