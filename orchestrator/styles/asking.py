@@ -1,0 +1,90 @@
+"""A question of a step or worker, as a child that opens one request and gives its answer."""
+
+import json
+from typing import Any, ClassVar
+
+from pydantic import BaseModel, ValidationError
+
+from orchestrator.authoring.context import Context
+from orchestrator.authoring.convert import is_model, json_schema
+from orchestrator.authoring.events import RequestInput
+from orchestrator.authoring.nodes import BaseNode
+from orchestrator.authoring.requests import question
+from orchestrator.errors import MissingCodeError
+from orchestrator.store.queries import run_key
+from orchestrator.values.classes import class_path, loaded_class
+from orchestrator.values.codec import pack, plain
+from orchestrator.values.digest import dumps, name_digest
+
+_MARK = "\0style "
+
+
+def make_question(
+    ctx: Context, label: dict[str, Any], options: dict[str, Any], fixed: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """`options` are those of `RequestInput`. `label` is for the caller. The answer must have what is `fixed`."""
+    if "interrupt_id" in options:
+        raise TypeError("interrupt_id is not an option here: questions are told apart by their order.")
+    request = RequestInput(**options, interrupt_id=_MARK + dumps(label))
+    kind = request.response_schema
+    asked = {
+        "options": {name: getattr(request, name) for name in sorted(request.model_fields_set - {"response_schema"})}
+    }
+    schema = kind if isinstance(kind, dict) else json_schema(kind)
+    if fixed:
+        schema = _with_fixed(schema or {"type": "object", "additionalProperties": True}, fixed)
+    # Checked here, so that a bad schema or default fails in the code that wrote it, and a retry can mend that.
+    question(request.model_copy(update={"response_schema": schema} if fixed else {}), ctx._node.name, ctx._secrets)
+    if is_model(kind) and loaded_class(class_path(kind)) is kind:
+        return asked | {"model": class_path(kind), "schema": schema if fixed else None}
+    return asked | {"model": None, "schema": schema}
+
+
+def _with_fixed(schema: dict[str, Any], fixed: dict[str, Any]) -> dict[str, Any]:
+    constants = {name: {"const": value, "default": value} for name, value in plain(pack(fixed, "requirements")).items()}
+    return schema | {"properties": schema.get("properties", {}) | constants}
+
+
+def label_of(interrupt_id: str) -> dict[str, Any]:
+    """Empty for a request that an ordinary node opened."""
+    return json.loads(interrupt_id.removeprefix(_MARK)) if interrupt_id.startswith(_MARK) else {}
+
+
+class Asking(BaseNode):
+    """Named after the step that asks. Stored runs name this class by its module: it cannot move."""
+
+    rerun_on_resume: bool | None = True
+
+    _kind: ClassVar[str] = "question"
+
+    def _may_be_parent(self) -> bool:
+        return False
+
+    def _start(self, ctx: Context, arguments: dict[str, Any]) -> None:
+        asked = arguments["node_input"]
+        options, model = asked["options"], asked["model"] and _model(asked["model"])
+        name = options["interrupt_id"]
+        if name in ctx.resume_inputs:
+            try:
+                value = (
+                    model.model_validate(ctx.resume_inputs[name], by_name=True) if model else ctx.resume_inputs[name]
+                )
+            except ValidationError as error:  # With a schema of its own, the engine has not run the model's validators.
+                refused = "; ".join(problem["msg"] for problem in error.errors())
+                options["message"] = f"{options.get('message', '')} (The last answer was refused: {refused})"
+            else:
+                ctx.output = {"id": _request_id(ctx, name), "value": value}
+                return
+        ctx._emit(RequestInput(**options, response_schema=asked["schema"] or model))
+
+
+def _request_id(ctx: Context, name: str) -> str:
+    place = ctx._place
+    return f"{run_key(place.run)}-{name_digest(f'{place.nonce} {place.id} {name}')[:10]}"
+
+
+def _model(path: str) -> type[BaseModel]:
+    found = loaded_class(path)
+    if found is None or not issubclass(found, BaseModel):
+        raise MissingCodeError(f"A request's response_schema is {path}, which is not loaded")
+    return found
