@@ -14,6 +14,8 @@ Resolving one looks things up among what `load` found. It never imports.
 
 import functools
 import importlib
+import importlib.machinery
+import importlib.util
 import inspect
 import itertools
 import json
@@ -21,6 +23,7 @@ import os
 import pkgutil
 import sys
 from collections.abc import Iterable
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -88,9 +91,11 @@ class Catalog:
         _order_as_completed()
         if sys.path[:1] != [os.getcwd()]:
             sys.path.insert(0, os.getcwd())
+        packages = {name.partition(".")[0] for name in names}
+        for package in packages - sys.modules.keys():
+            _prefer_local_folder(package)
         for name in names:
             _import_all(name)
-        packages = {name.partition(".")[0] for name in names}
         return cls(module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages)
 
     def _register(self, path: str, value: Any) -> None:
@@ -278,6 +283,16 @@ class Catalog:
 
 def clash(name: str, places: Iterable[str]) -> str:
     return f"Two flows are named {name!r} ({' and '.join(places)}). Rename one"
+
+
+def _prefer_local_folder(package: str) -> None:
+    """Python would let an installed package, such as our own `flows`, hide a folder without an `__init__.py`."""
+    folder = Path(package).resolve()
+    found = importlib.util.find_spec(package) if any(folder.glob("*.py")) else None
+    if found and found.origin and not (folder / "__init__.py").exists() and not folder.with_suffix(".py").exists():
+        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
+        spec.submodule_search_locations = [str(folder)]
+        sys.modules[package] = importlib.util.module_from_spec(spec)
 
 
 def _import_all(name: str) -> None:

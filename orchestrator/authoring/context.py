@@ -14,7 +14,7 @@ from orchestrator.authoring.convert import convert, makes_up_values
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.requests import CONFIRMATION, Question, question
 from orchestrator.authoring.state import State
-from orchestrator.errors import LimitError, WorkflowDataError
+from orchestrator.errors import LimitError, MissingCodeError, WorkflowDataError
 from orchestrator.replay.calls import Child
 from orchestrator.replay.execution import Execution
 from orchestrator.replay.journal import Completion
@@ -96,7 +96,7 @@ class Context:
         self.resume_inputs: dict[str, Any] = {
             name: unpack(Packed(text), secrets) for name, text in answers.items() if not name.startswith(CONFIRMATION)
         }
-        self.state = State(execution.world, secrets, self._schema)
+        self.state = State(execution.world, secrets, self._schema, self._unpack)
         execution.context, execution.end_of_step = self, self.state._save_changes
 
     @property
@@ -257,7 +257,7 @@ class Context:
             self._delegated = result.output
         if raise_on_wait and result.output == NOTHING and (target.wait_for_output or target._is_flow):
             await self._execution.stop()
-        return unpack(result.output, self._secrets)
+        return self._unpack(result.output)
 
     # For the parents that are part of the library.
 
@@ -290,6 +290,14 @@ class Context:
         packed = pack(value, what, self._secrets)
         self._settings.check_value_size(len(packed.text), what)
         return packed
+
+    def _unpack(self, packed: Packed) -> Any:
+        """A class that this worker lacks is no failure of the child, so no `except` may act on it."""
+        try:
+            return unpack(packed, self._secrets)
+        except MissingCodeError as error:
+            self._execution.halt(error)
+            raise
 
     def _input(self) -> Any:
         return unpack(self._place.input, self._secrets)

@@ -1,6 +1,6 @@
 """`ctx.state`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ValidationError
@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 from orchestrator.authoring.convert import adapter
 from orchestrator.errors import StateSchemaError, WorkflowDataError
 from orchestrator.replay.world import World
-from orchestrator.values.codec import Packed, pack, unpack
+from orchestrator.values.codec import Packed, pack
 from orchestrator.values.sensitive import Secrets
 
 _PREFIXES = ("app:", "user:", "temp:")
@@ -17,8 +17,10 @@ _PREFIXES = ("app:", "user:", "temp:")
 class State:
     """Plain keys belong to the session, `user:` to flow and user, `app:` to the flow and `temp:` to the run."""
 
-    def __init__(self, world: World, secrets: Secrets, schema: type[BaseModel] | None) -> None:
-        self._world, self._secrets, self._schema = world, secrets, schema
+    def __init__(
+        self, world: World, secrets: Secrets, schema: type[BaseModel] | None, unpack: Callable[[Packed], Any]
+    ) -> None:
+        self._world, self._secrets, self._schema, self._unpack = world, secrets, schema, unpack
         self._lent: dict[str, tuple[Any, str, str]] = {}
         """Objects that the node holds and may change in place: the stored text, and how the object packed then."""
 
@@ -28,7 +30,7 @@ class State:
             raise KeyError(key)
         if key in self._lent and self._lent[key][1] == text:
             return self._lent[key][0]
-        value = unpack(Packed(text), self._secrets)
+        value = self._unpack(Packed(text))
         if key in self._secrets.names:
             self._secrets.remember(value)
         self._lend(key, value, text)

@@ -131,3 +131,14 @@ def test_two_modules_may_share_a_node_name_but_not_a_flow_name(load):
     assert [catalog.resolve(spec)[0].func.__module__ for spec in specs] == ["shop", "admin"]
     with pytest.raises(MissingCodeError, match="Two flows are named 'twin'"):
         catalog.flow("twin")
+
+
+@pytest.mark.parametrize("files", [["hello.py"], ["hello.py", "__init__.py"]])
+def test_a_users_own_flows_folder_wins_over_the_installed_one(tmp_path, files):
+    (tmp_path / "flows").mkdir()
+    for name in files:
+        source = "from orchestrator import Workflow\nhello = Workflow(name='hello')" if name == "hello.py" else ""
+        (tmp_path / "flows" / name).write_text(source)
+    code = "from orchestrator.authoring.catalog import Catalog; print(*Catalog.load(['flows']).flows)"
+    done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "hello\n", done.stderr
