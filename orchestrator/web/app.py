@@ -30,6 +30,7 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service, app.state.links = Service(store, settings), links or {}
+    app.state.stopping = lambda: False
     app.include_router(api.open_router)
     app.include_router(api.router)
     for pages in (sign_in, inbox, runs, start, audit):
@@ -48,6 +49,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def server(app: FastAPI) -> uvicorn.Server:
-    # Without a time limit, one listener to a run's events would hold up a stop for ever.
-    config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=3)
-    return uvicorn.Server(config)
+    config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none", timeout_graceful_shutdown=8)
+    instance = uvicorn.Server(config)
+    app.state.stopping = lambda: instance.should_exit
+    return instance

@@ -19,7 +19,7 @@ _RECHECK_SECONDS = 10
 
 
 async def stream(service: Service, request: Request, run_id: str, after: str | None) -> AsyncIterator[str]:
-    """Until the run has ended, the token is revoked or Redis is away. The listener resumes from its last id."""
+    """Until the run has ended, the token is revoked, Redis is away or the server stops. A listener may resume."""
 
     def look() -> tuple[bool, list[LogEntry]]:
         # The status first: an ending that it shows is then in the log too.
@@ -27,7 +27,7 @@ async def stream(service: Service, request: Request, run_id: str, after: str | N
 
     checked = time.monotonic()
     try:
-        while True:
+        while not request.app.state.stopping():
             if time.monotonic() - checked > _RECHECK_SECONDS:
                 if not await run_in_threadpool(identify, service, request):
                     return

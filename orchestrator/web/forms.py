@@ -1,4 +1,4 @@
-"""A response schema as the fields of a form, and the filled form as an answer. The engine checks the answer."""
+"""A response schema as the fields of a form, and the filled form as an answer."""
 
 import dataclasses
 import json
@@ -8,6 +8,7 @@ from typing import Any, Literal
 from starlette.datastructures import FormData
 
 from orchestrator.errors import InvalidAnswerError, WorkflowDataError
+from orchestrator.values.schema import conform
 from orchestrator.web.parameters import parse_json
 from orchestrator.web.rendering import label
 
@@ -47,6 +48,7 @@ class AnswerForm:
     """`verdict` is a yes-or-no field such as `approve`, which is shown as the form's two buttons."""
 
     def __init__(self, schema: Schema | None) -> None:
+        self._schema = schema
         self._all = list(_fields(schema or {}, schema or {}, (), required=True, secret=False))
         self.verdict = next(filter(_is_verdict, self._all), None)
         self.fields = [field for field in self._all if field is not self.verdict]
@@ -58,7 +60,7 @@ class AnswerForm:
         return next(texts for names, texts in _VERDICTS.items() if self.verdict.path[0] in names)
 
     def read(self, posted: FormData) -> Any:
-        """Also keeps what was entered, to show it again. Raises InvalidAnswerError."""
+        """Also keeps what was entered, to show it again. Raises InvalidAnswerError with every problem."""
         whole: dict[str, Any] = {}
         problems = {}
         for field in self._all:
@@ -73,8 +75,12 @@ class AnswerForm:
                     holder[name] = value
             except WorkflowDataError as error:
                 problems[".".join(field.path)] = str(error)
+        try:
+            conform(self._schema, whole.get(""))
+        except InvalidAnswerError as error:
+            problems = error.problems | problems
         if problems:
-            raise InvalidAnswerError("The answer is not complete.", problems)
+            raise InvalidAnswerError("The answer does not fit its schema.", problems)
         return whole[""]
 
     def blame(self, problems: Mapping[str, str]) -> None:

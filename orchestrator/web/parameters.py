@@ -11,7 +11,7 @@ from orchestrator.errors import WorkflowDataError
 from orchestrator.web.roles import Caller
 from orchestrator.web.service import Service
 
-ENTRY_ID = r"^[0-9]{1,15}-[0-9]{1,15}$"
+ENTRY_ID = r"^[1-9][0-9]{0,14}-[0-9]{1,15}$"
 
 
 async def _service(request: Request) -> Service:

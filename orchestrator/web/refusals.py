@@ -53,6 +53,7 @@ def refusal(request: Request, error: Exception) -> Response:
         detail = "The service cannot use Redis at the moment. Try again soon."  # Its address is not for strangers.
     if status == 401:
         headers["www-authenticate"] = "Bearer"
+    response: Response
     if is_page(request):
         response = render(request, "error", status, title=_TITLES.get(status, HTTPStatus(status).phrase), detail=detail)
     else:

@@ -17,7 +17,6 @@ from orchestrator.errors import (
     OrchestratorError,
     WorkflowDataError,
 )
-from orchestrator.values.schema import conform
 from orchestrator.web.forms import AnswerForm
 from orchestrator.web.pages.posting import Posted, see, text
 from orchestrator.web.parameters import Anyone, Cursor, Reviewer, Served
@@ -117,13 +116,11 @@ def decide(service: Served, caller: Reviewer, request: Request, posted: Posted) 
     items, left_out = _alike(service, caller, openings)
     back = text(posted, "back")
     context = {"items": items, "left_out": left_out, "back": back, "inbox": _inbox_url(back), "openings": openings}
-    schema = items[0].response_schema if items else None
-    form = AnswerForm(schema)
+    form = AnswerForm(items[0].response_schema if items else None)
     if not (items and text(posted, "confirmed")):
         return render(request, "decide", form=form, **context)
     try:
         value = form.read(posted)
-        conform(schema, value)
     except InvalidAnswerError as error:
         form.blame(error.problems)
         return render(request, "decide", 422, form=form, **context)
