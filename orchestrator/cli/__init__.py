@@ -1,5 +1,6 @@
 """The `orchestrator` command. Each module registers its commands, and imports what they need only when they run."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -38,6 +39,8 @@ for module in (starting, runs, questions, source, worker, serve, parked):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every locale has every character of the data.
     try:
         app()
     except OrchestratorError as error:

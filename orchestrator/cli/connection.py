@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -28,8 +29,12 @@ class Connection:
 
 @contextlib.contextmanager
 def connect() -> Iterator[Connection]:
+    # Imports are most of a short command's time. They leave no garbage, so the collector is kept off what they make.
+    gc.disable()
     from orchestrator.client.client import Client
     from orchestrator.client.views import Views
 
+    gc.freeze()
+    gc.enable()
     with Client() as client:
         yield Connection(client, Views(client._store, masked=True), client._store, client._settings)

@@ -25,19 +25,23 @@ def follow(
     if not as_json:
         remark(f"Run {run.id}", "dim")
     if run.status not in _OPEN:
-        info = connection.views.info(run.id)
-    else:
-        with contextlib.closing(Crew(connection, run, concurrency)) as crew:
-            follower = _Follower(connection, run, crew, quiet=as_json)
-            try:
-                info = follower.watch()
-                if ask and not as_json and questions.on_terminal():
-                    info = follower.converse(info, by)
-            except KeyboardInterrupt:
-                fate = "is kept. Its running nodes get 30 s to finish" if connection.embedded else "goes on"
-                remark(f"\nInterrupted. The run {fate}.\n  Carry on:  {hints.carry_on(run)}")
-                remark(f"  Cancel:    {hints.about('cancel', run.id)}")
-                return None
+        return _printed(connection, connection.views.info(run.id), as_json)
+    with contextlib.closing(Crew(connection, run, concurrency)) as crew:
+        follower = _Follower(connection, run, crew, quiet=as_json)
+        try:
+            info = follower.watch()
+            if ask and not as_json and questions.on_terminal():
+                info = follower.converse(info, by)
+        except KeyboardInterrupt:
+            fate = "is kept. Its running nodes get 30 s to finish" if connection.embedded else "goes on"
+            remark(f"\nInterrupted. The run {fate}.\n  Carry on:  {hints.carry_on(run)}")
+            remark(f"  Cancel:    {hints.about('cancel', run.id)}")
+            return None
+        # Before the worker stops, which may first have another run's node to finish.
+        return _printed(connection, info, as_json)
+
+
+def _printed(connection: Connection, info: RunInfo, as_json: bool) -> RunInfo:
     if as_json:
         print_json(info.model_dump(mode="json"))
     else:

@@ -66,8 +66,8 @@ def example(schema: Schema | None, root: Schema | None = None, depth: int = 0) -
 
 
 def _example_number(schema: Schema, whole: bool) -> float:
-    low: float = schema.get("minimum", schema.get("exclusiveMinimum", -math.inf))
-    high: float = schema.get("maximum", schema.get("exclusiveMaximum", math.inf))
+    low: float = schema["minimum"] if "minimum" in schema else schema.get("exclusiveMinimum", -math.inf)
+    high: float = schema["maximum"] if "maximum" in schema else schema.get("exclusiveMaximum", math.inf)
     if low < 1 < high:
         return 1
     if "minimum" in schema or "maximum" in schema:

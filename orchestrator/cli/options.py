@@ -26,7 +26,9 @@ By = Annotated[
 ]
 Limit = Annotated[
     int | None,
-    typer.Option(min=1, metavar="N", help="Print at most N.", show_default=f"{TABLE_ROWS} in a table, all in JSON"),
+    typer.Option(
+        min=1, max=10**9, metavar="N", help="Print at most N.", show_default=f"{TABLE_ROWS} in a table, all in JSON"
+    ),
 ]
 
 

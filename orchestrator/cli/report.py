@@ -96,17 +96,26 @@ def _is_table(value: Any) -> bool:
 
 
 def _outcome_field(rows: list[Row]) -> str | None:
-    return next((name for name in _OUTCOME_FIELDS if all(isinstance(row.get(name), str) for row in rows)), None)
+    good = [row for row in rows if not _is_failure(row)]
+    named = (name for name in _OUTCOME_FIELDS if good and all(isinstance(row.get(name), str) for row in good))
+    return next(named, None)
+
+
+def _is_failure(row: Row) -> bool:
+    """Whether this is what `return_exceptions=True` leaves in place of an item."""
+    return row.keys() == {"error"}
 
 
 def _print_rows(info: RunInfo, rows: list[Row], others: Row) -> None:
     field = _outcome_field(rows)
+    if field:
+        rows = [{field: "failed"} | row if _is_failure(row) else row for row in rows]
     tally = Counter(row[field] for row in rows) if field else Counter()
     shown = rows[:_ROWS]
     if field and len(rows) > _ROWS:
         # The rare outcomes are the ones that somebody has to look at.
         shown = sorted(rows, key=lambda row: (row[field] != "failed", tally[row[field]]))[:_ROWS]
-    names = list(dict.fromkeys(name for row in shown for name in row))
+    names = list(dict.fromkeys(name for row in sorted(shown, key=lambda row: "error" in row) for name in row))
     say()
     print_table(
         [name.upper() for name in names[:_COLUMNS]],

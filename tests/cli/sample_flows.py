@@ -46,6 +46,11 @@ def ask_another() -> RequestInput:
 
 
 @node
+def ask_today() -> RequestInput:
+    return RequestInput(message="Quick?", timeout=3600, default="too late")
+
+
+@node
 def first_step() -> str:
     probe.hit("first_step")
     return "one"
@@ -99,6 +104,7 @@ loud = Workflow(name="loud", edges=[(START, shout)])
 rows = Workflow(name="rows", edges=[(START, judge)])
 approval = Workflow(name="approval", edges=[(START, ask)])
 four_eyes = Workflow(name="four_eyes", edges=[(START, ask_another)])
+hurried = Workflow(name="hurried", edges=[(START, ask_today)])
 flaky = Workflow(name="flaky", edges=[(START, first_step, third_time_lucky)])
 chatty = Workflow(name="chatty", edges=[(START, talk)])
 card = Workflow(name="card", edges=[(START, keep_card)])

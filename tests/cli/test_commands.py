@@ -186,7 +186,9 @@ def test_start_then_cancel(c):
 
 def test_a_wide_tree_is_cut_to_what_matters(c):
     run = c.client.start("rows", [{"order_id": f"o{n}", "amount": -1 if n == 250 else 1} for n in range(300)])
-    run.wait(120)
+    summary = [line.split() for line in succeeded(c.cli("run", "rows", "--run-id", run.id)).splitlines()]
+    assert ["failed", "ValueError:", "a", "negative", "amount"] in summary
+    assert summary[-3:] == [["small", "299"], ["failed", "1"], ["total", "300"]]
     shown = succeeded(c.cli("show", run.id))
     assert len(shown.splitlines()) < 120
     assert "a negative amount" in shown.partition("o250")[2]

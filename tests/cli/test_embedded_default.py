@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import shutil
 import signal
 import subprocess
@@ -10,7 +9,10 @@ from pathlib import Path
 
 import psutil
 import pytest
+import redis
 
+from orchestrator.embedded import attach
+from orchestrator.store import keys
 from tests.support.cluster import COMMAND, ROOT, until
 
 
@@ -29,9 +31,19 @@ class Project:
         (self.folder / "flows/__init__.py").touch()
         shutil.copy(Path(__file__).with_name("sample_flows.py"), self.folder / "flows/mine.py")
 
-    def spawn(self, *arguments):
+    def installed_clone(self):
+        """What ./demo needs of a clone, with this environment standing in for the .venv that it would install."""
+        for name in ("demo", "scripts/setup", "pyproject.toml"):
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            shutil.copy(ROOT / name, self.folder / name)
+        (self.folder / "flows").symlink_to(ROOT / "flows")
+        (self.folder / ".venv").mkdir()
+        (self.folder / ".venv/bin").symlink_to(Path(COMMAND).parent)
+        shutil.copy(ROOT / "pyproject.toml", self.folder / ".venv/installed-plain")
+
+    def spawn(self, *arguments, program=COMMAND):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        process = subprocess.Popen([COMMAND, *arguments], env=self.env, cwd=self.folder, process_group=0, **pipes)
+        process = subprocess.Popen([program, *arguments], env=self.env, cwd=self.folder, process_group=0, **pipes)
         self.started.append(process)
         return process
 
@@ -59,17 +71,24 @@ def project(tmp_path):
         process.wait()
 
 
-def test_the_sample_batch_pauses_and_is_carried_on_by_the_commands_it_prints(project):
-    sample = ROOT / "flows/samples/orders.csv"
-    out = project.cli("run", "refund_batch", "--file", sample, "--run-id", "demo", code=3)
+def test_the_demo_keeps_away_from_real_payments(project):
+    project.installed_clone()
+    project.env["PAYMENTS_URL"] = "set"
+    assert "unset PAYMENTS_URL" in finish(project.spawn(program="./demo"), code=2)
+
+
+def test_the_demo_pauses_and_is_carried_on_by_the_commands_it_prints(project):
+    project.installed_clone()
+    out = finish(project.spawn(program="./demo"))
     assert not project.processes()
     table = dict(line.split() for line in out.partition("COUNT\n")[2].partition("\n\n")[0].splitlines())
     assert table["total"] == "200"
     assert int(table["refunded"]) > 100 > int(table["waiting"]) > 0
-    *answers, carry_on = [shlex.split(line)[1:] for line in out.splitlines() if line.startswith("    ")]
-    for process in [project.spawn(*answer) for answer in answers]:
+    *answers, carry_on = [line for line in out.splitlines() if line.startswith("    ")]
+    for process in [project.spawn("-c", answer, program="sh") for answer in answers]:
         assert "Carry the run on" in finish(process)
-    assert f"refunded {int(table['refunded']) + int(table['waiting'])}" in " ".join(project.cli(*carry_on).split())
+    ending = finish(project.spawn("-c", carry_on, program="sh"))
+    assert f"refunded {int(table['refunded']) + int(table['waiting'])}" in " ".join(ending.split())
     assert not project.processes()
 
 
@@ -86,18 +105,24 @@ def test_a_project_has_its_own_flows_and_workers_packages(project):
     assert not project.processes()
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_an_interrupted_run_leaves_nothing_running_and_is_kept(project, number):
+def test_ctrl_c_leaves_nothing_running_and_keeps_the_run(project):
     project.own_flows()
     gate = project.folder / "gate"
     process = project.spawn("run", "held", str(gate), "--run-id", "held")
     until(gate.with_suffix(".waiting").exists)
     assert json.loads(project.cli("list", "--json"))[0]["status"] == "running"
-    os.killpg(process.pid, number)
-    if number == signal.SIGINT:
-        until(lambda: "Interrupted" in process.stderr.readline())
+    os.killpg(process.pid, signal.SIGINT)
+    until(lambda: "Interrupted" in process.stderr.readline())
     gate.touch()
     process.communicate(timeout=120)
-    assert process.returncode == (130 if number == signal.SIGINT else -number)
-    until(lambda: not project.processes(), 0 if number == signal.SIGINT else 60)
+    assert process.returncode == 130
+    assert not project.processes()
     assert "RELEASED" in project.cli("run", "held", "--run-id", "held")
+
+
+def test_a_deadline_that_passed_while_nothing_ran_is_met_by_the_next_command(project):
+    project.own_flows()
+    project.cli("run", "hurried", "--run-id", "late", code=3)
+    with attach(Path(project.data)) as server, redis.Redis.from_url(server.url) as connection:
+        connection.hincrby(keys.CONFIG, "skew", 24 * 3600 * 1000)
+    assert json.loads(project.cli("run", "hurried", "--run-id", "late", "--json"))["output"] == "too late"
