@@ -5,7 +5,7 @@ import logging
 from typing import Any
 
 import billiard.pool
-from celery import Celery, signals
+from celery import Celery, bootsteps, signals
 
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.runtime import task, transport
@@ -38,17 +38,27 @@ def install(app: Celery, site: Site) -> None:
             logger.exception("The flows could not be loaded.")
             raise SystemExit(1) from None
 
-    def start(sender: Any, **_: Any) -> None:
-        if sender.app is app:
-            supervisors.append(Supervisor(app, site, sender))
+    class Supervision(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Starts before the consumer, which cannot connect to a full Redis until a sweep has made room."""
+
+        requires = ("celery.worker.components:Pool",)
+
+        def start(self, worker: Any) -> None:
+            supervisors.append(Supervisor(app, site, worker.consumer))
             supervisors[-1].start()
 
+    def ready(sender: Any, **_: Any) -> None:
+        if sender.app is app:
+            supervisors[-1].consuming()
+
     def stop(sender: Any, **_: Any) -> None:
+        # A step's own `stop` would come before the pool has drained, and running nodes still need the lease.
         if sender.app is app and supervisors:
             supervisors.pop().stop()
 
     signals.worker_init.connect(prepare, weak=False)
-    signals.worker_ready.connect(start, weak=False)
+    app.steps["worker"].add(Supervision)
+    signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutdown.connect(stop, weak=False)
 
 

@@ -37,7 +37,8 @@ class Supervisor:
         same_url = app.conf.broker_url == broker_url(site.redis_url)
         self._direct = same_url and not app.conf.broker_transport_options.get("global_keyprefix")
         self._flows = site.catalog.announcements()
-        self._announced = False
+        self._announced = self._consuming = False
+        self._next_beat = 0.0
         self._beat: dict[str, Any] | None = None
         self._stop = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
@@ -53,6 +54,9 @@ class Supervisor:
             from orchestrator.runtime.webhooks import deliver_hooks
 
             self._spawn("webhook", lambda: deliver_hooks(site.store, site.settings, self._stop))
+
+    def consuming(self) -> None:
+        self._consuming, self._next_beat = True, 0.0
 
     def stop(self) -> None:
         """Call once the pool has drained."""
@@ -90,11 +94,11 @@ class Supervisor:
         return beat
 
     def _keep_up(self) -> None:
-        next_beat = 0.0
+        self._next_beat = 0.0
         while not self._stop.is_set():
-            if time.monotonic() >= next_beat:
+            if time.monotonic() >= self._next_beat or not self._announced:
+                self._next_beat = time.monotonic() + min(self._site.settings.lease_seconds / 4, 1)
                 self._heartbeat()
-                next_beat = time.monotonic() + min(self._site.settings.lease_seconds / 4, 1) * self._announced
             self._tell_pool()
             swept = self._upkeep.sweep()
             for slot in swept.slots:
@@ -106,10 +110,12 @@ class Supervisor:
 
     def _tell_pool(self) -> None:
         """Flower switches task events on when it starts, so the setting alone does not say."""
-        site, events = self._site, self._consumer.event_dispatcher
+        site, events = self._site, getattr(self._consumer, "event_dispatcher", None)
         if events:
             site.watched.set(events.enabled and (not events.groups or "task" in events.groups))
-        site.streaks.allowed.set(self._direct and worker_state.should_stop is None and not site.watched)
+        site.streaks.allowed.set(
+            self._direct and bool(events) and not site.watched and worker_state.should_stop is None
+        )
 
     def _heartbeat(self) -> None:
         site = self._site
@@ -118,7 +124,7 @@ class Supervisor:
             "queues": self._queues,
             "slots": self._consumer.controller.concurrency,
             "flows": sorted(self._flows),
-            "ready": worker_state.should_stop is None,
+            "ready": self._consuming and worker_state.should_stop is None,
             "webhook": bool(site.settings.webhook_url),
         }
         flows = None if self._announced else self._flows
