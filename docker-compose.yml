@@ -119,6 +119,7 @@ services:
       - --address=0.0.0.0
       - --port=5555
       - --read-only
+      - --tasks-columns=name,args,state,received,runtime,worker,uuid # args is the run id
       - --max-tasks=20000
       - --purge-offline-workers=300
     environment:
