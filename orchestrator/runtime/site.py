@@ -5,7 +5,7 @@ import uuid
 from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
-from orchestrator.runtime.flag import Flag
+from orchestrator.runtime.flags import BusyThreads, Flag
 from orchestrator.runtime.streaks import Streaks
 from orchestrator.settings import Settings, load_settings
 from orchestrator.store.connection import Store
@@ -22,6 +22,8 @@ class Site:
         self.name = ""
         self.watched = Flag()
         """Whether task events are on."""
+        self.stopping = Flag()
+        self.busy = BusyThreads()
         self.streaks = Streaks()
 
     @functools.cached_property

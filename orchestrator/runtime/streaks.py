@@ -9,7 +9,7 @@ Only the main process sends task events, so there are no streaks while those are
 import time
 from typing import Any
 
-from orchestrator.runtime.flag import Flag
+from orchestrator.runtime.flags import Flag
 from orchestrator.store.work import Lease
 
 _SECONDS = 0.1

@@ -2,8 +2,6 @@
 
 import concurrent.futures
 import logging
-import os
-import signal
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +15,7 @@ from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.runtime.courier import carry
 from orchestrator.runtime.inbound import receive_starts
 from orchestrator.runtime.site import Site
-from orchestrator.runtime.task import slot_process
+from orchestrator.runtime.slots import SlotWatch
 from orchestrator.runtime.transport import broker_url
 from orchestrator.store import keys
 from orchestrator.store.connection import NewerFormatError
@@ -33,6 +31,7 @@ class Supervisor:
     def __init__(self, app: Celery, site: Site, consumer: Any) -> None:
         self._app, self._site, self._consumer = app, site, consumer
         self._upkeep = Upkeep(site.store, site.id, site.settings)
+        self._slots = SlotWatch(self._upkeep, site.busy)
         self._queues = sorted(set(app.amqp.queues.consume_from) - {keys.INBOUND_QUEUE})
         same_url = app.conf.broker_url == broker_url(site.redis_url)
         self._direct = same_url and not app.conf.broker_transport_options.get("global_keyprefix")
@@ -77,8 +76,8 @@ class Supervisor:
                     return duty()
                 except NewerFormatError as error:
                     logger.critical("%s", error)
-                    worker_state.should_terminate = 1
-                    return os.kill(os.getpid(), signal.SIGTERM)
+                    worker_state.should_stop = 1  # The exit code.
+                    return None
                 except Exception as error:
                     if time.monotonic() - complained > _COMPLAINT_SECONDS:
                         complained = time.monotonic()
@@ -96,14 +95,12 @@ class Supervisor:
     def _keep_up(self) -> None:
         self._next_beat = 0.0
         while not self._stop.is_set():
+            self._tell_pool()
             if time.monotonic() >= self._next_beat or not self._announced:
                 self._next_beat = time.monotonic() + min(self._site.settings.lease_seconds / 4, 1)
                 self._heartbeat()
-            self._tell_pool()
             swept = self._upkeep.sweep()
-            for slot in swept.slots:
-                if not _alive(slot_process(slot)):
-                    self._upkeep.slot_died(slot)
+            self._slots.check(swept.held)
             for scope in swept.dropped_scopes:
                 self._janitor.submit(self._drop_artifacts, scope)
             self._stop.wait(_SWEEP_SECONDS if swept.wait is None else min(swept.wait + 0.001, _SWEEP_SECONDS))
@@ -111,11 +108,10 @@ class Supervisor:
     def _tell_pool(self) -> None:
         """Flower switches task events on when it starts, so the setting alone does not say."""
         site, events = self._site, getattr(self._consumer, "event_dispatcher", None)
+        site.stopping.set(worker_state.should_stop is not None)
         if events:
             site.watched.set(events.enabled and (not events.groups or "task" in events.groups))
-        site.streaks.allowed.set(
-            self._direct and bool(events) and not site.watched and worker_state.should_stop is None
-        )
+        site.streaks.allowed.set(self._direct and bool(events) and not site.watched and not site.stopping)
 
     def _heartbeat(self) -> None:
         site = self._site
@@ -124,7 +120,7 @@ class Supervisor:
             "queues": self._queues,
             "slots": self._consumer.controller.concurrency,
             "flows": sorted(self._flows),
-            "ready": self._consuming and worker_state.should_stop is None,
+            "ready": self._consuming and not site.stopping,
             "webhook": bool(site.settings.webhook_url),
         }
         flows = None if self._announced else self._flows
@@ -139,16 +135,3 @@ class Supervisor:
             Artifacts(self._site.settings).drop(scope)
         except Exception as error:
             logger.warning("The artifacts of an expired run were left behind: %r", error)
-
-
-def _alive(pid: int) -> bool:
-    try:
-        os.kill(pid, 0)
-        # Celery may take seconds to collect a dead child, and until then it still takes signals.
-        return (
-            pid == os.getpid()
-            or not hasattr(os, "waitid")
-            or not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-        )
-    except OSError:
-        return False

@@ -10,13 +10,10 @@ from celery import Celery
 from orchestrator.engine.executor import Executor
 from orchestrator.runtime.flower import NodeFailed, failure_in, show_failed_parent
 from orchestrator.runtime.site import Site
+from orchestrator.runtime.slots import this_slot_name
 from orchestrator.runtime.telemetry import Telemetry
 from orchestrator.store import keys
 from orchestrator.store.work import Slot
-
-
-def slot_process(slot: str) -> int:
-    return int(slot.partition(":")[0])
 
 
 def register(app: Celery, site: Site) -> None:
@@ -25,8 +22,8 @@ def register(app: Celery, site: Site) -> None:
 
     def this_slot() -> tuple[Slot, Executor]:
         if not hasattr(local, "slot"):
-            name = f"{os.getpid()}:{threading.get_native_id()}"
-            local.slot = Slot(site.store, site.id, site.name, name, site.settings.lease_seconds, site.streaks)
+            name, lease_seconds = this_slot_name(), site.settings.lease_seconds
+            local.slot = Slot(site.store, site.id, site.name, name, lease_seconds, site.streaks, site.stopping)
             local.executor = Executor(
                 site.catalog,
                 site.settings,
@@ -39,12 +36,15 @@ def register(app: Celery, site: Site) -> None:
 
     def execute(key: str, id: str, sent: int) -> None:
         slot, executor = this_slot()
+        site.busy.mark(threading.get_native_id(), True)
         try:
             turns = executor.turns(key, id, sent)
             failures = [(lease, failure) for lease, verdict in turns if (failure := failure_in(verdict))]
         except Exception:
             slot.release(lost=True)
             raise
+        finally:
+            site.busy.mark(threading.get_native_id(), False)
         for lease, failure in failures:
             if lease.id != id and site.watched:
                 show_failed_parent(app, site.name, lease, failure)

@@ -1,5 +1,7 @@
 """kombu's Redis transport, for a worker whose messages are only hints."""
 
+import base64
+import json
 import logging
 from queue import Empty
 from typing import Any
@@ -49,6 +51,22 @@ class _Channel(stock.Channel):  # type: ignore[misc]
 
 class _Transport(stock.Transport):  # type: ignore[misc]
     Channel = _Channel
+
+    def _deliver(self, message: Any, queue: str) -> None:
+        # Once kombu has counted a message against the prefetch, one that Celery trips over takes a slot for good.
+        if "task" in (message.get("headers") or ()):
+            _check_task(message)
+        super()._deliver(message, queue)
+
+
+def _check_task(message: dict[str, Any]) -> None:
+    headers, body = message["headers"], message["body"]
+    if message["properties"].get("body_encoding") == "base64":
+        body = base64.b64decode(body)
+    match message["content-type"], headers["id"], headers.get("timelimit"), json.loads(body):
+        case "application/json", str(), None | [_, _], [list(), dict(), dict() | None]:
+            return
+    raise ValueError("It is not in the form of a task")
 
 
 class Connection(kombu.Connection):  # type: ignore[misc]

@@ -14,7 +14,8 @@ from orchestrator.values.digest import dumps
 class Sweep:
     wait: float | None
     """Seconds until more is due, if anything is."""
-    slots: list[str]
+    held: dict[str, str]
+    """What each of this worker's slots holds, in a form that changes with every write."""
     dropped_scopes: list[str]
 
 
@@ -79,10 +80,14 @@ class Upkeep:
         arguments = {"worker": self.worker, "lease_ms": self._lease_ms, "retention_ms": self._retention_ms}
         found = self.store.script("sweep", arguments)[0]
         wait = found["wait_ms"] / 1000 if "wait_ms" in found else None
-        return Sweep(wait, list(found["slots"]), list(found["dropped"]))
+        held = list(found["held"])
+        return Sweep(wait, dict(zip(held[::2], held[1::2], strict=True)), list(found["dropped"]))
 
     def slot_died(self, slot: str) -> None:
         self.store.script("release", {"worker": self.worker, "slot": slot, "lost": True, "seen_dying": True})
+
+    def slot_is_idle(self, slot: str, holding: str) -> None:
+        self.store.script("release", {"worker": self.worker, "slot": slot, "holding": holding})
 
     def retire(self, queues: Collection[str]) -> None:
         """Also repeats the oldest messages, among which are any that this worker fetched and did not start."""

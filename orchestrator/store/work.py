@@ -46,10 +46,8 @@ def scopes(key: str, run: dict[str, Any]) -> dict[str, str]:
 
 
 def read_state(store: Store, key: str, run: dict[str, Any]) -> dict[str, str]:
-    with store.guard() as redis, redis.pipeline() as pipe:
-        for scope in dict.fromkeys(scopes(key, run).values()):
-            pipe.hgetall(keys.STATE + scope)
-        return {name: value for found in pipe.execute() for name, value in found.items()}
+    flat = store.script("state", {"scopes": list(dict.fromkeys(scopes(key, run).values()))})[1]
+    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
@@ -77,12 +75,14 @@ def _lease(header: Any, strings: list[str], token: int = 0) -> Lease | None:
     )
 
 
-def patiently(action: Callable[[], T]) -> T:
-    """Outlast a Redis that is away or full. Only for actions that are safe to repeat."""
+def patiently(action: Callable[[], T], give_up: object = False) -> T:
+    """Outlast a Redis that is away or full, until `give_up` turns true. Only for actions that are safe to repeat."""
     for attempt in itertools.count():
         try:
             return action()
         except UnavailableError as error:
+            if give_up:
+                raise
             if attempt % 60 == 1:
                 logger.warning("%s Trying again.", error)
             time.sleep(min(0.05 * attempt, 0.5))
@@ -143,10 +143,18 @@ class Slot(Reader):
     """Every write is safe to repeat: a second try finds its token void, and the slot's work is queued again."""
 
     def __init__(
-        self, store: Store, worker: str, name: str, slot: str, lease_seconds: float, streak: Streak | None = None
+        self,
+        store: Store,
+        worker: str,
+        name: str,
+        slot: str,
+        lease_seconds: float,
+        streak: Streak | None = None,
+        stopping: object = False,
     ) -> None:
+        """Once `stopping` is true, a claim no longer waits for Redis. A commit does, since its result is worth it."""
         super().__init__(store)
-        self._streak = streak
+        self._streak, self._stopping = streak, stopping
         self._identity = {"worker": worker, "slot": slot}
         self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
         self._tokens = itertools.count(time.time_ns() // 1_000_000)
@@ -158,7 +166,9 @@ class Slot(Reader):
         token = next(self._tokens)
         arguments |= self._holder
         arguments["next_token"] = token
-        header, strings = patiently(lambda: self.store.script(script, arguments, blobs))
+        header, strings = patiently(
+            lambda: self.store.script(script, arguments, blobs), script == "claim" and self._stopping
+        )
         took, lease = not header.get("stale"), _lease(header, strings, token)
         if lease or (took and script == "commit"):
             self._last_write = token
@@ -169,7 +179,10 @@ class Slot(Reader):
             self._streak.taken = None
             return taken
         arguments = {"run": key, "id": id, "sent": sent, "known": known, "last_write": self._last_write}
-        return self._lease_from("claim", arguments)[1]
+        try:
+            return self._lease_from("claim", arguments)[1]
+        except UnavailableError:
+            return None
 
     def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
         """Whether it took effect, and what to run next."""

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- One bounded round of upkeep: dead workers, due timers, cancelling and expiry. Writes nothing if nothing is due.
 -- In: worker, lease_ms, retention_ms.
--- Out: wait_ms until the next timer (0 if there is more to do); slots that this worker holds; dropped scopes of state.
+-- Out: wait_ms until the next timer (0 if there is more to do); held, by this worker's slots; dropped scopes of state.
 
 if now - (config.watched or 0) <= args.lease_ms * 0.6 and now >= tonumber(config.grace or 0) then
   for _, worker in ipairs(call('ZRANGEBYSCORE', K.LEASES, '-inf', now, 'LIMIT', 0, 5)) do dismiss(worker, true) end
@@ -63,6 +63,6 @@ end
 local due = call('ZRANGE', K.TIMERS, 0, 0, 'WITHSCORES')[2]
 return reply({
   wait_ms = (more or #expired == 50) and 0 or due and math.max(due - now, 0),
-  slots = call('HKEYS', K.HELD .. args.worker),
+  held = call('HGETALL', K.HELD .. args.worker),
   dropped = dropped,
 })
