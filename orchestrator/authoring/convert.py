@@ -6,6 +6,9 @@ import inspect
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, TypeAdapter, ValidationError
+from pydantic.json_schema import GenerateJsonSchema
+
+from orchestrator.values.schema import DECIMAL_TEXT
 
 
 @functools.lru_cache(maxsize=4096)
@@ -77,10 +80,24 @@ def _open_models(value: Any) -> Any:
     return type(value)(map(_open_models, value)) if type(value) in (list, tuple) else value
 
 
+class _SchemaWriter(GenerateJsonSchema):
+    def decimal_schema(self, schema: Any) -> dict[str, Any]:
+        """The pattern marks the text form as a number, to which the limits apply too.
+
+        `multipleOf` is left to the worker: in floats, 0.07 is no multiple of 0.01.
+        """
+        written = super().decimal_schema(schema)
+        for form in written.get("anyOf", [written]):
+            form.pop("multipleOf", None)
+            if form.get("type") == "string":
+                form["pattern"] = DECIMAL_TEXT
+        return written
+
+
 def json_schema(kind: Any) -> dict[str, Any] | None:
     try:
         reader = adapter(kind)
-        return reader and reader.json_schema()
+        return reader and reader.json_schema(schema_generator=_SchemaWriter)
     except PydanticUserError:
         return None
 

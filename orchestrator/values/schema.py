@@ -12,6 +12,7 @@ import referencing.exceptions
 from orchestrator.errors import InvalidAnswerError, WorkflowDataError
 from orchestrator.values.sensitive import MASK
 
+DECIMAL_TEXT = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 _WORDS = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 
 
@@ -78,7 +79,9 @@ def _problems(error: Any) -> dict[str, str]:
         "minItems": "must have a length of at least", "maxItems": "must have a length of at most",
         "multipleOf": "must be a multiple of",
     }  # fmt: skip
-    if error.validator in reasons:
+    if error.validator == "pattern" and rule == DECIMAL_TEXT:
+        reason = "must be a number, such as 12.50"
+    elif error.validator in reasons:
         reason = f"{reasons[error.validator]} {rule if isinstance(rule, str) else json.dumps(rule)}"
     elif error.validator == "additionalProperties":
         reason = f"may have only the keys {', '.join(error.schema.get('properties', ()))}"

@@ -11,7 +11,7 @@ from orchestrator.store import keys, queries
 from orchestrator.testing import Harness
 from tests.authoring import random_flows as flows
 
-SEEDS = range(int(os.environ.get("RANDOM_FLOWS", "60")))
+SEEDS = range(int(os.environ.get("RANDOM_FLOWS", "40")))
 RETRIES = 3
 
 

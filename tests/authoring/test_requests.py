@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime as dt
+from decimal import Decimal
 from typing import Literal
 
 import pytest
@@ -90,6 +91,35 @@ def test_a_second_answer_is_refused_and_runs_nothing(h):
         h.answer(request.id, {"cents": 200}, by="bo")
     run.wait()
     assert h.calls(record) == [Verdict(cents=100)]
+
+
+class Amounts(BaseModel):
+    total: Decimal = Field(gt=0, le=500, multiple_of=Decimal("0.01"))
+    tip: Decimal | None = Field(default=None, le=5)
+
+
+def ask_amounts():
+    return RequestInput(response_schema=Amounts)
+
+
+amounts = Workflow(name="amounts", edges=[(START, ask_amounts, record)])
+
+
+def test_a_decimals_limits_hold_for_text_too(h):
+    request = only_request(run := h.start(amounts))
+    for fields, reason in [
+        ({"total": "900"}, "at most 500"),
+        ({"total": 900}, "at most 500"),
+        ({"total": "-0.01"}, "greater than 0"),
+        ({"total": "abc"}, "must be a number"),
+        ({"total": "NaN"}, "must be a number"),
+        ({"total": "1", "tip": "5.01"}, "at most 5"),
+    ]:
+        with pytest.raises(InvalidAnswerError, match=reason):
+            h.answer(request.id, fields)
+    h.answer(request.id, {"total": "0.07", "tip": "1.10"})
+    assert run.wait().status == "completed"
+    assert repr(h.calls(record)) == "[Amounts(total=Decimal('0.07'), tip=Decimal('1.10'))]"
 
 
 def ask(node_input):
