@@ -55,7 +55,7 @@ def check(store: Store, ids: list[str]) -> None:
 
 
 def drop(store: Store, id: str) -> None:
-    with store.guard() as redis, redis.pipeline() as pipe:
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:  # A full Redis refuses MULTI.
         pipe.hdel(keys.PARKED, id).hdel(keys.PARKED_MESSAGES, id).execute()
 
 
