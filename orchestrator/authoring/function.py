@@ -14,6 +14,7 @@ from orchestrator.authoring.definition import require_module_level
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.nodes import BaseNode, emit_all
 from orchestrator.errors import WorkflowDataError
+from orchestrator.values.sensitive import is_marked
 
 T = TypeVar("T", covariant=True)
 _EMPTY = inspect.Parameter.empty
@@ -68,6 +69,18 @@ class FunctionNode(BaseNode, Generic[T]):
     @model_validator(mode="after")
     def _state_is_declared(self) -> Self:
         self._check_state_schema(self.state_schema)
+        return self
+
+    @model_validator(mode="after")
+    def _sensitive_marks_would_work(self) -> Self:
+        signature = Signature.of(self.func)
+        kinds = {name: parameter.annotation for name, parameter in signature.parameters.items()}
+        for name, kind in (kinds | {"its result": signature.returns}).items():
+            if is_marked(kind):
+                raise ValueError(
+                    f"{self.name} marks {name} as Sensitive, which would hide nothing. "
+                    "Mark a field of a pydantic model, or pass a SecretStr"
+                )
         return self
 
     def _check_state_schema(self, schema: type[BaseModel] | None) -> None:

@@ -14,6 +14,11 @@ _T = TypeVar("_T")
 Sensitive: TypeAlias = Annotated[_T, Field(json_schema_extra={"sensitive": True})]
 
 
+def is_marked(annotation: Any) -> bool:
+    """Whether `Sensitive` stands anywhere in the annotation itself, as opposed to in a model that it names."""
+    return "'sensitive': True" in repr(annotation)
+
+
 @functools.cache
 def sensitive_fields(model: type[BaseModel]) -> frozenset[str]:
     """The names and aliases of the fields that are marked sensitive or hold a pydantic secret."""
@@ -21,7 +26,8 @@ def sensitive_fields(model: type[BaseModel]) -> frozenset[str]:
         label
         for name, field in model.model_fields.items()
         if (isinstance(field.json_schema_extra, dict) and field.json_schema_extra.get("sensitive"))
-        or any(mark in repr(field.annotation) for mark in ("'sensitive': True", "SecretStr"))
+        or is_marked(field.annotation)
+        or "SecretStr" in repr(field.annotation)
         for label in (name, field.alias)
         if label
     )

@@ -16,6 +16,7 @@ from orchestrator import (
     Node,
     RequestInput,
     RetryConfig,
+    Sensitive,
     Workflow,
     node,
 )
@@ -140,6 +141,16 @@ def test_a_state_parameter_that_the_schema_lacks_is_refused():
         Workflow(name="w", state_schema=Order, edges=[(START, takes_total)])
     with pytest.raises(ValidationError, match="'total' from state"):
         FunctionNode(func=takes_total, state_schema=Order)
+
+
+def marks_input(node_input: Sensitive[str]): ...
+def marks_result() -> list[Sensitive[str]]: ...
+
+
+@pytest.mark.parametrize("function", [marks_input, marks_result])
+def test_a_sensitive_mark_that_would_hide_nothing_is_refused(function):
+    with pytest.raises(ValidationError, match="Mark a field"):
+        node(function)
 
 
 def test_an_event_reads_back_as_it_was_written():
