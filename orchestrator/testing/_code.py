@@ -2,11 +2,12 @@
 
 import copy
 import dataclasses
+import difflib
 import functools
 import importlib
 import inspect
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from types import ModuleType
 from typing import Any, Optional
 
@@ -15,6 +16,7 @@ from orchestrator.authoring.context import Context
 from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.function import FunctionNode, Signature
 from orchestrator.authoring.nodes import BaseNode
+from orchestrator.errors import NotFoundError
 
 _KEPT_OPTIONS = (
     "name", "rerun_on_resume", "wait_for_output", "retry_config", "timeout", "input_schema", "state_schema",
@@ -48,6 +50,20 @@ def matcher(target: Any) -> Callable[[BaseNode], bool]:
         exact = wanted.name != wanted.func.__name__
         return lambda node: getattr(node, "func", None) is wanted.func and (not exact or node.name == wanted.name)
     return lambda node: node.name == wanted.name
+
+
+def require_name(name: str, catalog: Catalog, seen: Iterable[BaseNode]) -> None:
+    """A misspelt name would let the real node run, or make a test of its calls pass for no reason."""
+    nodes, ahead = set(), [*catalog._nodes.values(), *seen]
+    while ahead:
+        if (node := ahead.pop()) not in nodes:
+            nodes.add(node)
+            ahead += node._parts().values()
+    names = {node.name for node in nodes} | {function.__name__ for function in catalog._functions.values()}
+    if name not in names:
+        near = difflib.get_close_matches(name, names, 3)
+        hint = f"Did you mean {' or '.join(near)}?" if near else "Pass the node or its function instead."
+        raise NotFoundError(f"The loaded code has no node named {name!r}. {hint}")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -100,7 +100,8 @@ class CrashTest:
 
     def _compare(self, store: Store) -> CrashReport:
         baseline = self._once(store, doubling=False, crash=None)
-        trials, names = [], set()
+        trials: list[Trial] = []
+        names: set[str] = set()
 
         def add(crash: str, result: _Result) -> None:
             again = result.leaves - baseline.leaves

@@ -71,6 +71,7 @@ class Harness(Client):
         A function is called as a node is. Any other callable, such as a mock, gets the input. An exception is raised,
         and any other value is the output.
         """
+        self._check_name(node)
         self._watch.replace(node, stand_in)
         self._stop()
 
@@ -99,6 +100,7 @@ class Harness(Client):
 
     def calls(self, node: Any) -> list[Any]:
         """The input of each time that `node`, or its stand-in, began. A parent's replays do not count."""
+        self._check_name(node)
         matches = _code.matcher(node)
         return [call.ctx._input() for call in self._watch.calls if matches(call.node)]
 
@@ -138,6 +140,10 @@ class Harness(Client):
         self._stop()
         super().close()
         self._resources.close()
+
+    def _check_name(self, node: Any) -> None:
+        if isinstance(node, str):
+            _code.require_name(node, self._catalog(), (call.node for call in self._watch.calls))
 
     def _catalog(self) -> Catalog:
         """Loaded at first use, so that a test can set the environment and patch its modules first."""

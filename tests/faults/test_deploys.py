@@ -223,3 +223,23 @@ def test_an_old_worker_hands_back_what_only_a_new_one_can_run(h, release, edits)
         rig.drain(new)
         h._bench()._answer()
     assert run.info().output == "paid 7"
+
+
+def test_an_old_worker_sticks_a_run_in_which_a_new_one_made_an_unguarded_call(h, release):
+    edit = (PAY, SCREEN + PAY)
+    run = paused(h)
+    new = rig.another_worker(h, "new", [release(edit)])
+    h.answer(run.info().requests[0].id, 7)
+    new.take_message()
+    assert (run.wait().status, h.calls("pay")) == ("stuck", [])
+    h.deploy(release(edit))
+    run.retry()
+    assert (run.result(), h.calls("screen")) == ("paid 7", [1])
+
+
+def test_an_approval_that_a_run_has_not_reached_is_not_protected_by_its_history(h, release):
+    run = h.start("dynamic", 7)
+    rig.work_until(h, lambda: rig.statuses(h, run, "quote"))
+    h.deploy(release((ASK, "")))
+    assert rig.check(h) == {run.id: None}
+    assert run.result() == "paid 7"

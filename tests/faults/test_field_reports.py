@@ -1,7 +1,7 @@
 """Faults that users of other workflow engines have reported, each as the smallest flow that would show it here.
 
-Those that need processes are in test_drills.py and test_hazards.py. Those about agents, steps and traces are with
-the tests of those parts.
+Those that need processes are in test_drills.py and test_hazards.py. Those about agents and traces are with the
+tests of those parts.
 """
 
 import asyncio
@@ -23,6 +23,7 @@ from orchestrator import (
     RequestInput,
     Workflow,
     node,
+    steps,
 )
 from orchestrator.store import keys
 from orchestrator.testing import Harness
@@ -377,6 +378,26 @@ def test_an_answer_and_its_deadline_have_one_winner_though_no_worker_has_swept(h
     rig.worker(h).move_clock(60)
     answer(h, run, f"paid {winner}")
     assert (run.wait().status, h.calls(pay)) == ("completed", [winner])
+
+
+class Interview(steps.Workflow):
+    @steps.step
+    async def begin(self, event: steps.StartEvent) -> steps.InputRequiredEvent:
+        Interview.ran.append("begin")
+        return steps.InputRequiredEvent(prefix="name?")
+
+    @steps.step
+    async def hear(self, event: steps.HumanResponseEvent) -> steps.InputRequiredEvent | steps.StopEvent:
+        Interview.ran.append(event.response)
+        return steps.InputRequiredEvent(prefix="town?") if event.response == "Ana" else steps.StopEvent(result="done")
+
+
+def test_a_restart_between_two_questions_repeats_no_step(h, monkeypatch):
+    monkeypatch.setattr(Interview, "ran", [], raising=False)
+    run = h.start(Interview)
+    answer(h, run, "name?", {"response": "Ana"})
+    answer(h, run, "town?", {"response": "Oslo"})
+    assert (run.result(), Interview.ran) == ("done", ["begin", "Ana", "Oslo"])
 
 
 async def sleep_then_pay(ctx: Context):

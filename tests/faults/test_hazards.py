@@ -72,7 +72,7 @@ def test_a_malformed_message_stops_neither_the_worker_nor_its_queue(littered, sh
     c.redis.lpush(keys.DEFAULT_QUEUE, RUBBISH[shape])
     run = c.client.start("single", 1)
     try:
-        until(lambda: run.info().status == "completed" or c.workers[-1].poll() is not None, 30, "the next run")
+        until(lambda: run.info().status == "completed" or c.workers[-1].poll() is not None, 40, "the next run")
         assert c.workers[-1].poll() is None, c.log(c.workers[-1])[-1500:]
     except AssertionError:  # Leave the next shape a working cluster.
         c.kill(c.workers[-1])

@@ -228,6 +228,13 @@ def test_harnesses_share_nothing_and_ignore_the_configured_stores(h, monkeypatch
     assert not list(tmp_path.iterdir())
 
 
+def test_a_misspelt_name_is_refused(h):
+    with pytest.raises(NotFoundError, match="Did you mean charge"):
+        h.replace("chrage", None)
+    with pytest.raises(NotFoundError, match="Did you mean charge"):
+        h.calls("chrage")
+
+
 def test_bad_arguments_are_refused(h):
     with pytest.raises(TypeError, match="redis_url"):
         Harness(redis_url=h.redis_url)
