@@ -138,7 +138,7 @@ class GraphAutoma(Flow):
         self, *args: Any, feedback_data: _Answers = None, interaction_feedback: _Answers = None, **kwargs: Any
     ) -> Any:
         """Run on the workers and give the output. Raises `InteractionException` once only people are awaited."""
-        given = [each for each in (feedback_data, interaction_feedback) if each is not None]
+        given: list[Any] = [each for each in (feedback_data, interaction_feedback) if each is not None]
         answers = [answer for each in given for answer in (each if isinstance(each, list | tuple) else [each])]
         if not all(isinstance(answer, InteractionFeedback) for answer in answers):
             raise WorkflowDataError(
@@ -214,14 +214,12 @@ class AutomaNode(FlowNode):
         flow._flow_checked()
         return {}
 
-    async def _drive(
-        self, ctx: Context, flow: GraphAutoma, setup: dict[str, Any], shared: dict[str, Any], given: Any
-    ) -> None:
+    async def _drive(self, ctx: Context, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
         def node_of(worker: Worker) -> BaseNode:
             if worker.key in self.members:
                 return self.members[worker.key]
             # As options of a copy, so that changing them leaves open runs matching their history.
             return WorkerNode(name=worker.key, flow_class=self.flow_class)._derive(**worker.node_options)
 
-        graph = flow._flow_graph
+        graph = build(self.flow_class, setup)._flow_graph
         ctx.output = await Rounds(ctx, setup, shared, graph, node_of).run(as_call(graph, given))

@@ -38,7 +38,7 @@ class Rounds(Driver):
 
     async def run(self, call: Call) -> Any:
         workers, self.inputs = self.graph.workers, call.kwargs
-        starts = [{"key": key, "args": call.args} for key, each in workers.items() if each.is_start]
+        starts: list[Start] = [{"key": key, "args": call.args} for key, each in workers.items() if each.is_start]
         while starts:
             ends: list[dict[str, Any]] = [{"sent": []} for _ in starts]
             for start in starts:

@@ -91,9 +91,9 @@ class Context(Generic[S]):
         else:
             self._turn.ctx._say("message", as_message(self._turn.ctx, event))
 
-    async def run_node(self, node: Any, node_input: Any = NO_INPUT) -> Any:
+    async def run_node(self, node: Any, node_input: Any = NO_INPUT, *, run_id: str | None = None) -> Any:
         """Run a node or a flow of any style as a child. From here on the step follows the rules of a parent."""
-        return await self._turn.run_node(node, node_input)
+        return await self._turn.run_node(node, node_input, run_id)
 
     def _routed(self, event: Any, step: str | None = None) -> dict[str, Any]:
         """The event as the parent gets it. Checked here, so that a retry with mended code can go on."""

@@ -111,9 +111,7 @@ class StepsNode(FlowNode):
         plan = flow._flow_plan()
         return {"store": dict(plan.state()) if plan.state else {}, "collected": {}}
 
-    async def _drive(
-        self, ctx: NodeContext, flow: Workflow, setup: dict[str, Any], shared: dict[str, Any], given: Any
-    ) -> None:
+    async def _drive(self, ctx: NodeContext, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
         plan = plan_of(self.flow_class)
         start = self._recorded(ctx, "start", lambda: _start_event(plan, given))
         ctx.output = await Router(ctx, setup, shared, plan, self.members).run(start)

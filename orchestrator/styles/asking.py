@@ -35,7 +35,7 @@ def make_question(
         schema = _with_fixed(schema or {"type": "object", "additionalProperties": True}, fixed)
     # Checked here, so that a bad schema or default fails in the code that wrote it, and a retry can mend that.
     question(request.model_copy(update={"response_schema": schema} if fixed else {}), ctx._node.name, ctx._secrets)
-    if is_model(kind) and loaded_class(class_path(kind)) is kind:
+    if isinstance(kind, type) and is_model(kind) and loaded_class(class_path(kind)) is kind:
         return asked | {"model": class_path(kind), "schema": schema if fixed else None}
     return asked | {"model": None, "schema": schema}
 

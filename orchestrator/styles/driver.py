@@ -15,6 +15,8 @@ from orchestrator.styles.asking import Asking
 from orchestrator.styles.changes import Path, apply, overlap
 from orchestrator.values.codec import pack, unpack
 
+_RECORD = {"result", "pause", "memo", "changes", "blind", "sent"}
+
 
 @dataclasses.dataclass(eq=False)
 class Job:
@@ -87,6 +89,10 @@ class Driver:
             if job.lapse is None:
                 raise
             raise TimeoutError(str(error)) from job.lapse  # With this cause, a retry of the run asks again.
+        if not isinstance(record, dict) or record.keys() - _RECORD:
+            raise self.error(
+                f"{job.node.name} is a method of {self.ctx._node.name}, so no stand-in can take its place."
+            )
         if "lock" in record.get("pause", ()):
             return {"pause": record["pause"]}
         for change in record.get("changes", ()):

@@ -29,10 +29,11 @@ class Launch:
 class _Constructed(abc.ABCMeta):
     """Notes how each object was made, so that a worker can make it again."""
 
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        flow = cls.__new__(cls)  # type: ignore[call-overload]
+    def __call__(cls: Any, /, *args: Any, **kwargs: Any) -> Any:
+        flow = cls.__new__(cls)
         for name, value in declared(cls).items():  # Else every run in a worker's process would share them.
-            if isinstance(value, list | dict | set) and not name.startswith(("__", OWN)) and stored_text(value):
+            constant = name.isupper() or name.startswith(("__", OWN))
+            if isinstance(value, list | dict | set) and not constant and stored_text(value):
                 vars(flow)[name] = copy.deepcopy(value)
         flow.__init__(*args, **kwargs)
         flow._flow_arguments = {"args": list(args), "kwargs": kwargs}
@@ -140,9 +141,8 @@ class FlowNode(BaseNode):
         return self._run(ctx, given if isinstance(given, Launch) else Launch(given, self.setup or {}))
 
     async def _run(self, ctx: Context, launch: Launch) -> None:
-        flow = build(self.flow_class, launch.setup)
-
         def beginning() -> dict[str, Any]:
+            flow = build(self.flow_class, launch.setup)
             shared = {"self": {name: vars(flow)[name] for name in flow._flow_texts()}} | self._shared(flow)
             return {"shared": shared, "timeout": flow._flow_timeout}
 
@@ -152,7 +152,7 @@ class FlowNode(BaseNode):
             timed = self.flow_class._flow_node()._derive(timeout=began["timeout"])
             ctx.output = (await ctx._call(timed, launch)).output
         else:
-            await self._drive(ctx, flow, _arguments_of(launch.setup), began["shared"], launch.input)
+            await self._drive(ctx, _arguments_of(launch.setup), began["shared"], launch.input)
 
     def _recorded(self, ctx: Context, what: str, make: Callable[[], Any]) -> Any:
         """`__init__` and default factories may give other values on each replay, so the first ones are kept."""
@@ -163,5 +163,5 @@ class FlowNode(BaseNode):
         """The first values of what the turns share beside `self`. Raises if the flow cannot run."""
         raise NotImplementedError
 
-    async def _drive(self, ctx: Context, flow: Any, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
+    async def _drive(self, ctx: Context, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
         raise NotImplementedError

@@ -41,7 +41,6 @@ def test_even_number(h, given, found, number, rounds):
 @pytest.mark.parametrize(("given", "found"), [(3, True), (31, False)])
 def test_even_number_survives_a_crash_at_every_commit(h, given, found):
     report = h.crash_test(EvenNumber, {"input_number": given})
-    print(report)
     assert report.baseline.output["found"] is found
     assert report.trials
     assert not report.changes, report
@@ -83,7 +82,6 @@ def test_reimbursement_survives_a_crash_at_every_commit(h, payments, answer, out
 
     h.will_answer(answer, times=None)
     report = h.crash_test(Reimbursement, 2, reset=reset, observe=observe)
-    print(report)
     assert report.baseline.output["outcome"] == outcome
     assert ("pay" in report.ran_again) == (answer == "yes")
     assert not report.changes, report

@@ -80,6 +80,18 @@ def test_nested_flows_survive_a_crash_at_every_commit(flow):
     assert not report.changes, report
 
 
+def test_json_input_cannot_choose_constructor_arguments(h):
+    launch = {"input": {"n": 1}, "setup": {"args": [100]}}
+    forged = {"$": "dataclass", "class": "orchestrator.styles.flow:Launch", "v": launch}
+    for given in (launch, forged):
+        assert "n: Field required" in h.start(Add, given).wait().error
+
+
+def test_a_stand_in_for_a_worker_is_refused_by_name(h):
+    h.replace("double", 4)
+    assert "double is a method of Double" in h.start(Double, 2).wait().error
+
+
 each_number = orchestrator.Workflow(name="each_number", edges=[(START, node(EvenNumber, parallel_worker=True))])
 
 

@@ -135,7 +135,8 @@ import asyncio, sys
 from flows.reimbursement import Reimbursement
 from orchestrator.automa import InteractionFeedback, Snapshot
 automa = Reimbursement.load_from_snapshot(Snapshot(serialized_bytes=open("snapshot", "rb").read()))
-print(asyncio.run(automa.arun(interaction_feedback=InteractionFeedback(interaction_id=sys.argv[1], data="yes"))).outcome)
+feedback = InteractionFeedback(interaction_id=sys.argv[1], data="yes")
+print(asyncio.run(automa.arun(interaction_feedback=feedback)).outcome)
 """
 
 
@@ -231,6 +232,22 @@ def test_by_name_over_http(c):
         http.post(f"/requests/{request.id}/answer", json={"value": "no"}).raise_for_status()
     assert c.client.run(even["id"]).result(60)["number"] == 8
     assert c.client.run(claim["id"]).result(60)["outcome"] == "declined"
+
+
+def test_a_run_that_loses_its_workers_says_so_and_goes_on_with_new_ones(c, caplog):
+    handler = Chat(2).run()
+    handler.ctx.send_event(HumanResponseEvent(response="before"))
+    c.client.run(handler.run_id).wait(60)
+    c.workers[-1].terminate()
+    until(lambda: not c.client.workers())
+    handler.ctx.send_event(HumanResponseEvent(response="after"))
+
+    def replace():
+        until(lambda: "No running worker has the flow Chat" in caplog.text)
+        c.worker(ready=False)
+
+    threading.Thread(target=replace).start()
+    assert asyncio.run(handler).paid == ["before", "after"]
 
 
 SCRIPT = """

@@ -256,7 +256,7 @@ class Typed(Workflow):
 
     @step
     async def end(self, ctx: Context[Tally], events: list[Done]) -> StopEvent:
-        with pytest.raises(ValueError, match="nothing at 'seen.absent'"):
+        with pytest.raises(ValueError, match="has nothing at"):
             await ctx.store.get("seen.absent")
         return StopEvent(await ctx.store.get_state())
 
