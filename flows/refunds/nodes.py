@@ -2,7 +2,7 @@
 
 import asyncio
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict
 from sqlalchemy.exc import OperationalError
 
 from flows.refunds import ledger, policy
@@ -25,6 +25,8 @@ class Question(BaseModel):
 
 
 class Verdict(BaseModel):
+    model_config = ConfigDict(extra="forbid")  # an answer that names a smaller amount must not approve the whole
+
     approve: bool
     note: str = ""
 

@@ -87,6 +87,8 @@ def test_one_reviewer_approves(cluster, start, cents):
     for unclear in ({}, {"note": "yes"}, {"approve": "perhaps"}, {"approve": None}):
         with pytest.raises(OrchestratorError, match="approve"):
             cluster.client.answer(request.id, unclear, by="sam")
+    with pytest.raises(OrchestratorError, match="amount"):
+        cluster.client.answer(request.id, YES | {"amount": 20}, by="sam")
     assert refund.order_id not in cluster.payments.calls
     cluster.client.answer(request.id, YES | {"note": "checked"}, by="sam")
     result = refund.result()
