@@ -243,3 +243,14 @@ def test_an_approval_that_a_run_has_not_reached_is_not_protected_by_its_history(
     h.deploy(release((ASK, "")))
     assert rig.check(h) == {run.id: None}
     assert run.result() == "paid 7"
+
+
+def test_a_new_field_in_the_model_of_a_recorded_input_sticks_the_run(h, release):
+    def with_model(fields):
+        model = f"import pydantic\nclass Bill(pydantic.BaseModel):\n    cents: int\n{fields}\ndef quote("
+        return release(("def quote(", model), ("(quote, node_input)", "(quote, Bill(cents=node_input))"))
+
+    h.deploy(with_model(""))
+    run = paused(h)
+    h.deploy(with_model("    note: str = ''"))
+    assert "no longer matches" in rig.check(h)[run.id]

@@ -201,3 +201,27 @@ def test_an_answer_that_redis_lost_is_not_taken_from_a_workers_memory(h):
     h.answer(request.id, "refuse")
     h.will_answer("second")
     assert run.result() == ["refuse", "second"]
+
+
+async def side_by_side(ctx: Context):
+    async def settle(order):
+        await ctx.run_node(ask, order)
+        await ctx.run_node(pay, order)
+
+    await asyncio.gather(settle("a"), settle("b"))
+
+
+two_orders = Workflow(name="two_orders", edges=[(START, side_by_side)])
+
+
+def test_a_payment_keeps_its_key_though_branches_end_in_another_order_after_a_rollback(h):
+    run, redis, paid = h.start(two_orders), h._store.redis, set()
+    h.replace(pay, lambda ctx, node_input: paid.add((node_input, ctx.idempotency_key)))
+    requests = run.wait().requests
+    saved = rig.snapshot(redis)
+    for order in (requests, requests[::-1]):
+        rig.roll_back(redis, saved)
+        for request in order:
+            h.answer(request.id, "yes")
+            run.wait()
+    assert len(paid) == len({key for _, key in paid}) == 2
