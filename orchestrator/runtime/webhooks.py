@@ -1,4 +1,4 @@
-"""Delivers webhook events at least once, signed as the Standard Webhooks specification describes."""
+"""Delivers webhook events, signed, at least once."""
 
 import base64
 import datetime as dt

@@ -43,9 +43,12 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise OrchestratorError(f"Cannot listen on {host}, port {port}: {error}. Choose another with --port.") from None
+    # Connections inherit it. asyncio does not set it on a socket made this way, and each reply would wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def server(app: FastAPI) -> uvicorn.Server:

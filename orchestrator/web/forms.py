@@ -36,6 +36,7 @@ class Field:
     hint: str
     options: dict[str, str]
     """The text of each choice, by its value as JSON."""
+    prefilled: bool
     entered: list[str]
     error: str | None = None
 
@@ -103,9 +104,14 @@ def _is_verdict(field: Field) -> bool:
 
 def _value(field: Field, texts: list[str]) -> Any:
     if field.kind != "choices" and not "".join(texts).strip():
-        if field.required and not field.nullable:
+        # Somebody who clears a default does not want it back.
+        if not (field.required or (field.prefilled and texts)):
+            return _BLANK
+        if field.nullable:
+            return None
+        if field.required or field.kind not in ("text", "paragraph"):
             raise WorkflowDataError("is required")
-        return None if field.required else _BLANK
+        return ""
     try:
         if field.kind == "choices":
             return [parse_json(text) for text in texts]
@@ -141,12 +147,15 @@ def _fields(root: Schema, given: object, path: tuple[str, ...], required: bool, 
         return
     # A decimal is a number or its text, and only the first states the limits.
     forms = [form for form in schema.get("anyOf", ()) if isinstance(form, dict)]
-    if any("pattern" in form for form in forms) or [form.get("type") for form in forms[:2]] == ["number", "string"]:
+    if [form.get("type") for form in forms[:2]] == ["number", "string"]:
         schema = next((form for form in forms if form.get("type") == "number"), {}) | schema
     kind, options = _kind(root, schema, path)
-    limits = ", ".join(f"{words} {schema[rule]}" for rule, words in _LIMITS.items() if rule in schema)
+    limits = ", ".join(
+        f"{words} {schema[rule]}".removesuffix(".0") for rule, words in _LIMITS.items() if rule in schema
+    )
     example = "For example 2030-01-31T09:00:00Z" if schema.get("format") == "date-time" else ""
     hints = [schema.get("description"), limits.capitalize(), example, "As JSON" if kind == "json" else ""]
+    default = [] if secret else _texts(kind, schema.get("default"))
     yield Field(
         path=path,
         label=_label(path, schema.get("title")),
@@ -156,7 +165,8 @@ def _fields(root: Schema, given: object, path: tuple[str, ...], required: bool, 
         secret=secret and kind not in ("choice", "choices"),
         hint=" ".join(hint.rstrip(".") + "." for hint in hints if hint),
         options=options,
-        entered=[] if secret else _texts(kind, schema.get("default")),
+        prefilled=bool(default) and default != [""],
+        entered=default,
     )
 
 

@@ -12,7 +12,7 @@ from orchestrator.client.models import Execution, Flow
 from orchestrator.client.views import Views
 
 _MOST_ROWS = 60
-_ROWS_A_PARENT = 12
+_FIRST_ROWS, _LAST_ROWS = 6, 6  # Of each parent. What is still open tends to be among the last.
 _DEEPEST = 6
 _COLOURED = 300
 _SCAN, _MOST_SCANNED = 500, 10_000
@@ -34,13 +34,18 @@ def rows(views: Views, run_id: str, root: Execution) -> list[Row]:
 
     def visit(execution: Execution, depth: int) -> None:
         found.append(Row(execution, depth))
-        shown = 0
-        if execution.children and depth < _DEEPEST and len(found) < _MOST_ROWS:
-            for child in views.children(run_id, execution.id, 0, min(execution.children, _ROWS_A_PARENT), longest=0):
-                visit(child, depth + 1)
-                shown += 1
-        if shown < execution.children:
-            found.append(Row(execution, depth + 1, execution.children - shown))
+        first = last = 0
+        if depth < _DEEPEST and len(found) < _MOST_ROWS:
+            first = min(execution.children, _FIRST_ROWS)
+            last = min(execution.children - first, _LAST_ROWS)
+        visit_children(execution, depth + 1, 0, first)
+        if hidden := execution.children - first - last:
+            found.append(Row(execution, depth + 1, hidden))
+        visit_children(execution, depth + 1, execution.children - last, last)
+
+    def visit_children(parent: Execution, depth: int, offset: int, count: int) -> None:
+        for child in views.children(run_id, parent.id, offset, count, longest=0) if count else ():
+            visit(child, depth)
 
     visit(root, 0)
     return found

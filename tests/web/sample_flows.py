@@ -53,7 +53,7 @@ broken = Workflow(name="broken", edges=[(START, break_down)])
 
 @node
 def ask_oddly() -> RequestInput:
-    return RequestInput(message="Half \ud800 a pair", payload={"k": "\ud800", "nan": float("nan"), "items": [1]})
+    return RequestInput(message="Half \ud800 a pair", payload={"k\udc00": "\ud800", "nan": float("nan"), "items": [1]})
 
 
 odd = Workflow(name="odd", edges=[(START, ask_oddly)])

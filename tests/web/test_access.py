@@ -131,7 +131,8 @@ def test_secrets_are_stored_hashed(site):
     token = site.token("ana", "review")
     cookie = access.sign_in(site.store, token, "here")
     redis = site.store.redis
-    stored = repr([(key, redis.hgetall(key) if redis.type(key) == "hash" else redis.get(key)) for key in redis.keys()])
+    names = redis.keys()
+    stored = repr([(key, redis.hgetall(key) if redis.type(key) == "hash" else redis.get(key)) for key in names])
     assert "ana" in stored and token[4:] not in stored and cookie not in stored
 
 

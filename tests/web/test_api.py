@@ -1,14 +1,16 @@
 import csv
 import io
 import json
+import socket
 from urllib.parse import quote
 
 import pytest
 from starlette.testclient import TestClient
 
+from orchestrator.errors import OrchestratorError
 from orchestrator.settings import load_settings
 from orchestrator.store.connection import Store
-from orchestrator.web.app import create_app
+from orchestrator.web.app import create_app, listen
 
 YES = {"value": {"approve": True}}
 
@@ -75,6 +77,7 @@ def test_runs_are_filtered_and_paged(site):
     client = site.api()
     for query, ids in (({}, "6543210"), ({"status": "failed"}, "630"), ({"flow": "echo"}, "5421")):
         assert "".join(run["id"] for run in every(client, "/api/runs", limit=2, **query)) == ids
+    assert client.get("/api/audit?cursor=0-0").status_code == 422
     for query in ("status=done", "cursor=x", "limit=0", "limit=501"):
         assert client.get(f"/api/runs?{query}").status_code == 422
 
@@ -195,3 +198,11 @@ def test_without_redis_it_says_so_and_keeps_the_address_to_itself(tmp_path):
         client.get(path, headers={"authorization": "Bearer x"}) for path in ("/healthz", "/api/runs", "/inbox")
     ]
     assert [(r.status_code, "gone.sock" in r.text) for r in responses] == [(503, False)] * 3
+
+
+def test_the_listener_sends_at_once_and_names_a_taken_port():
+    with listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
+        with listener.accept()[0] as connection:
+            assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
+        with pytest.raises(OrchestratorError, match="--port"):
+            listen(*listener.getsockname())

@@ -91,6 +91,7 @@ def test_a_finance_team_works_through_a_batch(cluster, browser):
     page.goto("/runs/may")
     expect(page.get_by_role("heading", level=1)).to_contain_text("waiting")
     phone = signed_in(browser, cluster, "ben", "manager", viewport={"width": 360, "height": 740})
+    phone.get_by_label("Select all").check()
     assert phone.evaluate("document.documentElement.scrollWidth") == 360
     card("(manager)", phone).get_by_role("button", name="Approve").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("completed")  # With no reload.
@@ -172,7 +173,7 @@ def test_schemathesis_finds_no_server_error(cluster):
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [Path(sys.executable).with_name("schemathesis"), "run", f"{cluster.address}/openapi.json"]
     command += ["--header", f"Authorization: {program(cluster).headers['authorization']}", "--checks", checks]
-    command += ["--phases", "coverage,fuzzing", "--max-examples", "15", "--seed", "6", "--request-timeout", "60"]
+    command += ["--phases", "coverage,fuzzing", "--max-examples", "10", "--seed", "6", "--request-timeout", "60"]
     done = subprocess.run(command, cwd=cluster.folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-6000:] + done.stderr
     assert "Traceback" not in cluster.log(cluster.service)

@@ -85,6 +85,15 @@ def test_plain_answers(site):
     assert run.result() == ["250", 250, False, [1], 2]
 
 
+def test_a_cleared_default_does_not_come_back(site):
+    fields = {"memo": {"type": "string", "default": "Goodwill"}, "amount": {"type": "integer", "default": 100}}
+    run, (request,) = site.ask({"response_schema": {"type": "object", "properties": fields}})
+    person = site.browser()
+    assert problems(send(person, request, {"memo": "", "amount": ""})) == ["Amount is required."]
+    send(person, request, {"memo": "", "amount": "5"})
+    assert run.result() == [{"memo": "", "amount": 5}]
+
+
 def test_a_stale_page_cannot_answer_a_new_question(site):
     run, person = site.harness.start("haggle"), site.browser()
     (first,) = run.wait().requests

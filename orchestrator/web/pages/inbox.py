@@ -66,13 +66,20 @@ def inbox(
 def _just_answered(service: Service, caller: Caller, request_id: str) -> models.Request | None:
     """Read from the store, so that no link can make the page claim an answer."""
     with contextlib.suppress(NotFoundError, NotAllowedError):
-        if request_id and ((found := service.request(caller, request_id)).answered_by == caller.name or found.reason):
+        found = service.request(caller, request_id) if request_id else None
+        if found and (found.answered_by == caller.name or (found.status == "open" and found.reason)):
             return found
     return None
 
 
 def _inbox_url(back: str, answered: str = "") -> str:
     return url("inbox", answered=answered, **{name: value for name, value in parse_qsl(back) if name in _FILTERS})
+
+
+def _told(error: Exception, request_id: str) -> str:
+    """Beside the request itself, its id is only noise."""
+    text = str(error).replace(f"Request {request_id}", "This request")
+    return text.replace(f"request {request_id}", request_id).replace(request_id, "this one")
 
 
 def _opened_at(text: str) -> dt.datetime:
@@ -99,7 +106,7 @@ def answer(service: Served, caller: Anyone, request: Request, request_id: str, p
         form.blame(error.problems)
         status, problem = 422, "Nothing was recorded. Correct the answer and send it again."
     except (NotAllowedError, ConflictError) as error:
-        status, problem, item = status_of(error), str(error), service.request(caller, request_id)
+        status, problem, item = status_of(error), _told(error, request_id), service.request(caller, request_id)
     else:
         return see(_inbox_url(back, request_id) if caller.has_inbox else url("requests", request_id))
     return render(request, "request", status, item=item, form=form, back=back, error=problem)
@@ -129,7 +136,7 @@ def decide(service: Served, caller: Reviewer, request: Request, posted: Posted) 
         try:
             service.answer(caller, item.id, value, openings[item.id])
         except OrchestratorError as error:
-            results.append((item.id, item.message, str(error)))
+            results.append((item.id, item.message, _told(error, item.id)))
         else:
             results.append((item.id, item.message, None))
     return render(request, "decided", results=[*results, *left_out], inbox=context["inbox"])
