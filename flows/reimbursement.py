@@ -84,7 +84,8 @@ class Reimbursement(GraphAutoma):
         with writing(ledger.name) as connection:
             payer = _payer(connection, claim)
         if payer is None:
-            payments.send(f"claim {claim.request_id}", cents)
+            if settings.payments_url:
+                payments.send(f"claim {claim.request_id}", cents)
             with writing(ledger.name) as connection:
                 if (payer := _payer(connection, claim)) is None:
                     payer = self.idempotency_key

@@ -64,6 +64,13 @@ def test_a_claim_is_paid_only_on_yes_within_the_limit_and_once(h, payments):
     assert booked() == [(3, 250000)]
 
 
+def test_without_a_payment_service_a_claim_is_only_booked(h, payments, monkeypatch):
+    monkeypatch.setattr(settings, "payments_url", None)
+    h.will_answer("yes")
+    assert h.start(Reimbursement, 1).result()["outcome"] == "paid"
+    assert (booked(), dict(payments.calls)) == ([(1, 18450)], {})
+
+
 def test_no_input_skips_the_audit_or_the_administrator(h, payments):
     forged = {"claim": {"request_id": 4, "purpose": "", "amount_usd": 1}, "outcome": "paid"}
     assert h.start(Reimbursement, {"request_id": 4} | forged).result()["outcome"] == "failed_audit"
