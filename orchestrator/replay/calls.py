@@ -63,6 +63,7 @@ class Calls:
         self._sent: collections.Counter[str] = collections.Counter()
         self._loaded = self._loaded_cancels = 0
         self._numbers: collections.Counter[str] = collections.Counter()
+        self._counts: dict[tuple[str, str], int] = {}
         self._known: set[str] = set()
         self._made: set[str] = set()
         self._named: dict[str, str] = {}
@@ -85,8 +86,11 @@ class Calls:
         )
         self._loaded, self._loaded_cancels = len(calls), len(cancels)
 
-    def make(self, child: Child, listener: Listener, group: object | None) -> str:
-        """Gives the child's id. `group` joins calls whose successes matter only once they are all in."""
+    def make(self, child: Child, listener: Listener, group: object | None, lineage: str) -> str:
+        """Gives the child's id. `group` joins calls whose successes matter only once they are all in.
+
+        `lineage` names the task that calls.
+        """
         if child.run_id:
             named = self._id(child.name, child.run_id)
             if named in self._named and self._named[named] != child.key:
@@ -98,7 +102,7 @@ class Calls:
                 self._leave_group(self.pending[named])
                 self.pending[named].listeners.append(listener)
                 return named
-        call = _pop(self._recorded, child.key) or self._new(child)
+        call = _pop(self._recorded, child.key) or self._new(child, lineage)
         if call.named:
             self._named[call.child] = call.key
         self.count += 1
@@ -111,16 +115,16 @@ class Calls:
             self._due.sort(reverse=True)
         return call.child
 
-    def _new(self, child: Child) -> RecordedCall:
+    def _new(self, child: Child, lineage: str) -> RecordedCall:
         journal = self._journal
         while (call := _pop(self._inherited, child.key)) and call.child in self._known:
             pass
         if call is None:
-            run_id = child.run_id
-            if not run_id:
-                self._numbers[child.name] = max(self._numbers[child.name], journal.numbers[child.name]) + 1
-                run_id = str(self._numbers[child.name])
-            call = RecordedCall(child.key, self._id(child.name, run_id), child.name, run_id)
+            if child.run_id:
+                call = RecordedCall(child.key, self._id(child.name, child.run_id), child.name, child.run_id)
+            else:
+                number = self._numbers[child.name] = max(self._numbers[child.name], journal.numbers[child.name]) + 1
+                call = RecordedCall(child.key, self._unused_id(child.name, lineage), child.name, str(number))
             # Also if it failed: its answers and its idempotency key belong to the first input.
             if call.child in journal.inherited and journal.inherited[call.child].key != call.key:
                 raise _reused(child)
@@ -134,6 +138,16 @@ class Calls:
 
     def _id(self, name: str, run_id: str) -> str:
         return digest(self._parent, name, run_id)
+
+    def _unused_id(self, name: str, lineage: str) -> str:
+        """Counted within the calling task. Idempotency keys come from ids, and if Redis loses writes and branches
+        then end in another order, each branch has to get its own again.
+        """
+        while True:
+            count = self._counts[name, lineage] = self._counts.get((name, lineage), 0) + 1
+            id = digest(self._parent, name, lineage, str(self._journal.epoch), str(count))
+            if id not in self._known and id not in self._journal.inherited:
+                return id
 
     def withdraw(self, child: str, listener: Listener) -> None:
         pending = self.pending.get(child)

@@ -105,15 +105,16 @@ class Execution:
                 future.set_result(done)
 
         self.world.save_writes()
-        id = self.calls.make(child, listener, group or (code and scheduler.sole_gather(code)))
+        group = group or (code and scheduler.sole_gather(code))
+        id = self.calls.make(child, listener, group, scheduler.current_lineage())
         future.add_done_callback(lambda _: self.calls.withdraw(id, listener) if future.cancelled() else None)
         return future
 
     def listen(self, child: Child, listener: Callable[[Completion], None], group: object | None = None) -> None:
         """A call without a future: for parents that make very many and never cancel one."""
-        self._parenting()
+        scheduler = self._parenting()
         self.world.save_writes()
-        self.calls.make(child, listener, group)
+        self.calls.make(child, listener, group, scheduler.current_lineage())
 
     def become_parent(self) -> None:
         self._parenting()
@@ -138,7 +139,7 @@ class Execution:
             self._timer_fired = done.position
             fire(done.position)
 
-        id = self.calls.make(Child(TIMER, digest(TIMER, str(delay)), delay_ms=delay), listener, None)
+        id = self.calls.make(Child(TIMER, digest(TIMER, str(delay)), delay_ms=delay), listener, None, "")
         return lambda: self.calls.withdraw(id, listener)
 
     def blame(self, error: BaseException, done: Completion) -> None:

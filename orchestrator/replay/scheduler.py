@@ -16,6 +16,7 @@ from typing import Any
 
 from orchestrator.errors import OrchestratorError
 from orchestrator.replay.loop import owner, thread_loop
+from orchestrator.values.digest import digest
 
 SetTimer = Callable[[float, Callable[[int], None]], Callable[[], object]]
 """Takes seconds and what to call then, with the position in the journal; gives the way to call it off."""
@@ -29,6 +30,8 @@ class Task(asyncio.Task[Any]):
 
     def __init__(self, scheduler: "Scheduler", coroutine: Any, options: dict[str, Any]) -> None:
         self.scheduler, self.number = scheduler, scheduler.spawned
+        self.lineage = scheduler.lineage_of(coroutine)
+        self.offspring: dict[str, int] = {}
         self.watchers: list[Any] = []
         self.batched = False
         super().__init__(coroutine, loop=scheduler.loop, **options)
@@ -215,6 +218,19 @@ class Scheduler:
             assert timer.call_off
             timer.call_off()
             timer.call_off = set_timer(timer.delay, functools.partial(self._fire_recorded, timer))
+
+    def current_lineage(self) -> str:
+        task = asyncio.current_task(self.loop)
+        return task.lineage if isinstance(task, Task) else ""
+
+    def lineage_of(self, coroutine: Any) -> str:
+        """Names a new task by the tasks that led to it, so that the order in which branches end does not matter."""
+        spawner = asyncio.current_task(self.loop)
+        if not isinstance(spawner, Task):
+            return ""
+        kind = getattr(coroutine, "__qualname__", "")  # Counted by kind, as a library's own tasks vary in number.
+        spawner.offspring[kind] = spawner.offspring.get(kind, 0) + 1
+        return digest(spawner.lineage, kind, str(spawner.offspring[kind]))
 
     def timer_behind(self, error: TimeoutError) -> int | None:
         """The position of the timer for which asyncio raised `error`, however much has happened since."""
