@@ -1,25 +1,37 @@
 """An exception as a record, and the record as an exception of the original class."""
 
+import asyncio
 import contextlib
 import dataclasses
+import itertools
 import json
+import os
 import traceback
+from pathlib import Path
 from typing import Any
 
 from pydantic_core import PydanticCustomError, ValidationError
 
-from orchestrator.errors import MissingCodeError, NodeError, WorkflowDataError
+from orchestrator.errors import MissingCodeError, NodeError, OrchestratorError, WorkflowDataError
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import Packed, pack, unpack
 from orchestrator.values.digest import dumps
 from orchestrator.values.sensitive import Secrets
 
 _LONGEST = 20_000
+_ENGINE_FOLDERS = (f"{Path(__file__).parents[1]}{os.sep}", f"{Path(asyncio.__file__).parent}{os.sep}")
 _SLOTS = ("errno", "strerror", "filename", "filename2", "name", "code")
 
 
 class RemoteTraceback(Exception):
     """The cause of a restored error: where it was raised, on another worker."""
+
+    def __init__(self, node: str, trace: str) -> None:
+        super().__init__(node, trace)
+        self.node, self.trace = node, trace
+
+    def __str__(self) -> str:
+        return f"in {self.node}\n{self.trace.rstrip()}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,23 +64,43 @@ def capture(error: BaseException, node: str, secrets: Secrets) -> Failure:
         problems = [{"type": p["type"], "loc": p["loc"], "msg": p["msg"]} for p in error.errors()]
         args: Any = [error.title, problems]
         shown = "; ".join(f"{'.'.join(map(str, p['loc'])) or error.title}: {p['msg']}" for p in problems[:10])
-        trace = "".join(traceback.format_tb(error.__traceback__))  # Its own text quotes the input in fragments.
     else:
         args = [getattr(error, "message", "")] if members else list(error.args)
         shown = "; ".join(member.summary for member in members[:10]) or text
-        trace = "".join(traceback.format_exception(error))
+    origin = error.__cause__ if isinstance(error.__cause__, RemoteTraceback) else None
+    trace = f"{origin.trace}{_passage(error, node)}" if origin else _trace(error)
     held = {name: getattr(error, name) for name in _SLOTS if getattr(error, name, None) is not None} | vars(error)
     stored = {name: _packed(value) for name, value in held.items()}
     return Failure(
         kind=class_path(type(error)),
         text=text,
         summary=secrets.scrub(f"{type(error).__name__}: {shown}" if shown else type(error).__name__),
-        node=getattr(error.__cause__, "node", node) if isinstance(error.__cause__, RemoteTraceback) else node,
+        node=origin.node if origin else node,
         traceback=secrets.scrub(trace)[-_LONGEST:],
         args=_packed(args) or dumps([text]),
         attributes={name: value for name, value in stored.items() if value},
         members=[member.dump() for member in members],
     )
+
+
+def _trace(error: BaseException) -> str:
+    """From the flow's first frame on. With none, only an error that is not ours shows how the engine came to it."""
+    shown = traceback.TracebackException.from_exception(error)
+    frames = list(itertools.dropwhile(_is_ours, shown.stack))
+    if frames or isinstance(error, OrchestratorError | ValidationError):
+        shown.stack[:] = frames
+    # A ValidationError's own text quotes the input in fragments, which masking would miss.
+    return "".join(shown.stack.format() if isinstance(error, ValidationError) else shown.format())
+
+
+def _passage(error: BaseException, node: str) -> str:
+    """The lines of a parent that let a child's error through."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not _is_ours(frame)]
+    return f"\nCalled from {node}:\n{''.join(traceback.format_list(frames))}" if frames and node else ""
+
+
+def _is_ours(frame: traceback.FrameSummary) -> bool:
+    return frame.filename.startswith(_ENGINE_FOLDERS)
 
 
 def _is_group(error: BaseException) -> bool:
@@ -102,9 +134,7 @@ def restore(failure: Failure) -> Exception:
             error = _rebuild(cls, failure)
     if error is None:
         error = NodeError(f"{failure.kind.partition(':')[2]}: {failure.text}")
-    cause = RemoteTraceback(f"in {failure.node}\n{failure.traceback}")
-    vars(cause)["node"] = failure.node
-    error.__cause__ = cause
+    error.__cause__ = RemoteTraceback(failure.node, failure.traceback)
     return error
 
 
