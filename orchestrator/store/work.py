@@ -216,7 +216,9 @@ class Slot(Reader):
                 record = json.loads(redis.hget(keys.RUN + lease.key, f"x{lease.id}") or "{}")
         except UnavailableError:
             return False
-        return bool(record.get("cancelled")) or record.get("token") != lease.execution["token"]
+        return (
+            bool(record.get("cancelled") or record.get("interrupt")) or record.get("token") != lease.execution["token"]
+        )
 
     def release(self, lost: bool) -> None:
         patiently(lambda: self.store.script("release", self._identity | {"lost": lost}))

@@ -19,7 +19,7 @@ local function set_status(x, status)
     add(load(x.run, x.gate:match('^[^:]+')), 'held', -1)
     x.gate = nil
   elseif before == 'running' then
-    x.token = nil
+    x.token, x.interrupt = nil, nil
   end
   add(x.run, 'active', (ACTIVE[status] and 1 or 0) - (ACTIVE[before] and 1 or 0))
   x.status = status

@@ -57,7 +57,10 @@ local function reap(budget)
       local child = call('HGET', run.hash, 'k' .. id .. ':' .. x.reap)
       x.reap = x.reap + 1
       local known = run.records['x' .. child]
-      if ENDED[load(run, child).status] then run.records['x' .. child] = known else cancel(load(run, child)) end
+      local record = load(run, child)
+      if ENDED[record.status] then run.records['x' .. child] = known else cancel(record) end
+      -- The parent's next attempt may call a running leaf again before it has noticed. It has to start over all the same.
+      record.interrupt = record.cancelled
     else
       call('LPOP', K.REAPING)
       if x and x.reap then
