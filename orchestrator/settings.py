@@ -38,10 +38,10 @@ class Settings(BaseSettings):
         return secret
 
     @property
-    def flow_modules(self) -> list[str]:
+    def _flow_modules(self) -> list[str]:
         return [name.strip() for name in self.flows.split(",") if name.strip()]
 
-    def check_value_size(self, size: int, what: str) -> None:
+    def _check_value_size(self, size: int, what: str) -> None:
         if size > self.max_value_bytes:
             raise LimitError(
                 f"{what} takes {size:,} bytes, past the limit of {self.max_value_bytes:,}. Keep large data in an "

@@ -288,7 +288,7 @@ class Context:
 
     def _pack(self, value: Any, what: str) -> Packed:
         packed = pack(value, what, self._secrets)
-        self._settings.check_value_size(len(packed.text), what)
+        self._settings._check_value_size(len(packed.text), what)
         return packed
 
     def _unpack(self, packed: Packed) -> Any:
@@ -318,7 +318,7 @@ class Context:
         """Take what the node returned or yielded."""
         if isinstance(item, RequestInput):
             asked = self._questions[item.interrupt_id] = question(item, self._node.name, self._secrets)
-            self._settings.check_value_size(len(asked.body["payload"]), f"The payload of {self._node.name}'s request")
+            self._settings._check_value_size(len(asked.body["payload"]), f"The payload of {self._node.name}'s request")
         elif isinstance(item, Event):
             self.output = item.output
             self.state.update(item.state)
@@ -331,7 +331,7 @@ class Context:
 
     def _say(self, kind: str, text: str) -> None:
         """`kind` is "message" or "warning"."""
-        self._settings.check_value_size(len(text), f"A message of {self._node.name}")
+        self._settings._check_value_size(len(text), f"A message of {self._node.name}")
         self._execution.world.say(kind, self._secrets.scrub(text), at_once=not self._execution.is_parent)
 
     def _count(self, **usage: int) -> None:

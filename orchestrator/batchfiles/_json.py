@@ -2,10 +2,10 @@
 
 import json
 from decimal import Decimal, InvalidOperation
-from typing import NoReturn
 
 from orchestrator.batchfiles._limits import check_size
 from orchestrator.errors import WorkflowDataError
+from orchestrator.values import strict_json
 
 
 def parse_json(text: str, line: int | None = None) -> object:
@@ -52,17 +52,4 @@ def plain(value: object) -> object:
     return value
 
 
-def _object(pairs: list[tuple[str, object]]) -> dict[str, object]:
-    result: dict[str, object] = {}
-    for key, value in pairs:
-        if key in result:
-            raise ValueError(f"an object has the key {key[:40]!r} twice. Keep one")
-        result[key] = value
-    return result
-
-
-def _constant(name: str) -> NoReturn:
-    raise ValueError(f"{name} is not a number that JSON allows. Replace it")
-
-
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=_constant, object_pairs_hook=_object)
+_DECODER = strict_json.decoder(Decimal)

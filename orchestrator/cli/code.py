@@ -23,7 +23,7 @@ def load_catalog(settings: "Settings") -> "Catalog":
 
     # What a module prints on import must not get into a command's JSON.
     with loading_errors(), contextlib.redirect_stdout(sys.stderr):
-        return Catalog.load(settings.flow_modules)
+        return Catalog.load(settings._flow_modules)
 
 
 @contextlib.contextmanager

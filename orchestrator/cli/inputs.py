@@ -1,12 +1,11 @@
 """Reading the values that a command is given, and refusing those that cannot be right before anything starts."""
 
-import json
-import math
 import sys
 from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import InvalidAnswerError, WorkflowDataError
+from orchestrator.values import strict_json
 
 Schema = dict[str, Any]
 STDIN = "-"
@@ -15,7 +14,7 @@ STDIN = "-"
 def parse(text: str, what: str, *, or_text: bool = False) -> Any:
     """`text` as JSON. With `or_text`, what does not begin like JSON is itself the value."""
     try:
-        return json.loads(text, parse_constant=_finite, parse_float=_finite, object_pairs_hook=_without_repeats)
+        return strict_json.decoder().decode(text)
     except (ValueError, RecursionError) as error:
         if or_text and not text.lstrip().startswith(("{", "[", '"')):
             return text
@@ -31,21 +30,6 @@ def read(argument: str, what: str) -> str:
         return sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n") if argument == STDIN else argument
     except UnicodeDecodeError:
         raise WorkflowDataError(f"{what} is not UTF-8 text. Convert it to UTF-8.") from None
-
-
-def _finite(text: str) -> float:
-    if not math.isfinite(number := float(text)):
-        raise ValueError(f"{text} is not a finite number")
-    return number
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for key, value in pairs:
-        if key in found:
-            raise ValueError(f"the key {key!r} stands twice")
-        found[key] = value
-    return found
 
 
 def takes_text(schema: Schema | None) -> bool:

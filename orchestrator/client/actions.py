@@ -60,7 +60,7 @@ def start(
     ):
         _check_name(value, what)
     packed = pack(input, "The run's input", foreign=True)
-    settings.check_value_size(len(packed.text), "The run's input")
+    settings._check_value_size(len(packed.text), "The run's input")
     if not isinstance(state or {}, dict) or not all(
         isinstance(name, str) and name.isprintable() for name in state or ()
     ):
@@ -114,7 +114,7 @@ def answer(
     schema = json.loads(request["body"])["schema"]
     try:
         value = pydantic_core.to_jsonable_python(value, by_alias=True)
-        settings.check_value_size(len(json.dumps(value, allow_nan=False)), "The answer")
+        settings._check_value_size(len(json.dumps(value, allow_nan=False)), "The answer")
     except ValueError as error:
         raise InvalidAnswerError(f"The answer must be JSON data: {error}", {"": "must be JSON data"}) from None
     try:

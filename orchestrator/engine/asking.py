@@ -6,18 +6,17 @@ from typing import Any
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.requests import CONFIRMATION, Question, refusal, typed_answer
 from orchestrator.errors import NodeTimeoutError
+from orchestrator.store.queries import request_id
 from orchestrator.store.work import Lease
 from orchestrator.values.codec import pack, plain
-from orchestrator.values.digest import dumps, name_digest
+from orchestrator.values.digest import dumps
 from orchestrator.values.schema import masked, sensitive_names
 from orchestrator.values.sensitive import MASK, Secrets
 
 
 def request_record(lease: Lease, question: Question, again: bool) -> dict[str, Any]:
-    """The id begins with the run's key, so that it alone leads to the request."""
-    own = name_digest(f"{lease.run['nonce']} {lease.id} {question.name}")[:10]
     record = {
-        "id": f"{lease.key}-{own}",
+        "id": request_id(lease.key, lease.run["nonce"], lease.id, question.name),
         "again": again,
         "name": dumps(question.name),
         "body": dumps(question.body),

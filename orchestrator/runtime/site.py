@@ -45,7 +45,7 @@ class Site:
 
     @functools.cached_property
     def catalog(self) -> Catalog:
-        return Catalog.load(self.settings.flow_modules)
+        return Catalog.load(self.settings._flow_modules)
 
     def open(self, name: str) -> None:
         """Call before the pool forks, so that its processes inherit the loaded flows."""

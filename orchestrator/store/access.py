@@ -8,12 +8,8 @@ import secrets
 from collections.abc import Iterable
 
 from orchestrator.errors import NotFoundError, OrchestratorError, WorkflowDataError
-from orchestrator.store import keys
 from orchestrator.store.connection import Store
-
-TOKENS = keys.PREFIX + "tokens"
-SIGN_INS = keys.PREFIX + "sign-in:"
-REFUSALS = keys.PREFIX + "refusals:"
+from orchestrator.store.keys import REFUSALS, SIGN_INS, TOKENS
 
 SIGN_IN_SECONDS = 12 * 3600
 MOST_REFUSALS = 20
@@ -118,7 +114,7 @@ def sign_in(store: Store, secret: str, address: str) -> str:
 
 def _admit(store: Store, secret: str, origin: str, sign_in: str | None = None) -> None:
     arguments = {
-        "tokens": TOKENS, "refusals": REFUSALS + origin, "token": _digest(secret), "most": MOST_REFUSALS,
+        "refusals": REFUSALS + origin, "token": _digest(secret), "most": MOST_REFUSALS,
         "window_seconds": _REFUSAL_WINDOW_SECONDS, "sign_in": sign_in, "seconds": SIGN_IN_SECONDS,
     }  # fmt: skip
     reply = store.script("admit", arguments)[0]

@@ -50,4 +50,7 @@ AUDIT_BY_RUN = PREFIX + "audit-by-run"  # Sorted by text: "run key:entry id".
 HOOKS = PREFIX + "hooks"  # Sorted set of webhook events, by time of next delivery.
 PARKED = PREFIX + "parked"  # Hash: why each refused start message was parked.
 PARKED_MESSAGES = PREFIX + "parked-messages"  # Hash: those messages, in base64.
+TOKENS = PREFIX + "tokens"  # Hash: each token's name and roles, by its digest.
+SIGN_INS = PREFIX + "sign-in:"  # + a cookie's digest. String that expires: its token's digest.
+REFUSALS = PREFIX + "refusals:"  # + origin. Counter of wrong tokens, which expires.
 STATS = PREFIX + "stats"  # Hash of counters: "backlog QUEUE", "retries FLOW NODE", "failures FLOW NODE".

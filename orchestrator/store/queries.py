@@ -16,6 +16,11 @@ def run_key(run_id: str) -> str:
     return name_digest(run_id)
 
 
+def request_id(key: str, nonce: str, execution: str, name: str) -> str:
+    """It begins with the run's key, so that it alone leads to the request."""
+    return f"{key}-{name_digest(f'{nonce} {execution} {name}')[:10]}"
+
+
 def fields(store: Store, key: str, names: Sequence[str]) -> list[str | None]:
     with store.guard() as redis:
         return redis.hmget(keys.RUN + key, names) if names else []

@@ -11,10 +11,10 @@ from orchestrator.authoring.events import RequestInput
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.requests import question
 from orchestrator.errors import MissingCodeError
-from orchestrator.store.queries import run_key
+from orchestrator.store.queries import request_id, run_key
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import pack, plain
-from orchestrator.values.digest import dumps, name_digest
+from orchestrator.values.digest import dumps
 
 _MARK = "\0style "
 
@@ -73,14 +73,10 @@ class Asking(BaseNode):
                 refused = "; ".join(problem["msg"] for problem in error.errors())
                 options["message"] = f"{options.get('message', '')} (The last answer was refused: {refused})"
             else:
-                ctx.output = {"id": _request_id(ctx, name), "value": value}
+                place = ctx._place
+                ctx.output = {"id": request_id(run_key(place.run), place.nonce, place.id, name), "value": value}
                 return
         ctx._emit(RequestInput(**options, response_schema=asked["schema"] or model))
-
-
-def _request_id(ctx: Context, name: str) -> str:
-    place = ctx._place
-    return f"{run_key(place.run)}-{name_digest(f'{place.nonce} {place.id} {name}')[:10]}"
 
 
 def _model(path: str) -> type[BaseModel]:

@@ -45,7 +45,7 @@ def start_worker(client: Client, cls: type) -> None:
         raise OrchestratorError(
             f"Workers cannot import {cls.__name__}, because it was not defined in a file. Move it into a module."
         )
-    if any(f"{module}.".startswith(f"{configured}.") for configured in settings.flow_modules):
+    if any(f"{module}.".startswith(f"{configured}.") for configured in settings._flow_modules):
         module = settings.flows
     with _lock:
         if (key := (settings.data_dir, module)) not in _workers:

@@ -152,7 +152,7 @@ class Harness(Client):
         return self._loaded
 
     def _default_modules(self) -> list[str | ModuleType]:
-        names = self._settings.flow_modules
+        names = self._settings._flow_modules
         if self._test_module is None:
             return [*names]
         named = "flows" in self._settings.model_fields_set

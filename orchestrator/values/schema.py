@@ -82,7 +82,7 @@ def _problems(error: Any) -> dict[str, str]:
     if error.validator == "pattern" and rule == DECIMAL_TEXT:
         reason = "must be a number, such as 12.50"
     elif error.validator in reasons:
-        reason = f"{reasons[error.validator]} {rule if isinstance(rule, str) else json.dumps(rule)}"
+        reason = f"{reasons[error.validator]} {rule if isinstance(rule, str) else json.dumps(rule).removesuffix('.0')}"
     elif error.validator == "additionalProperties":
         reason = f"may have only the keys {', '.join(error.schema.get('properties', ()))}"
     elif error.validator in ("anyOf", "oneOf"):

@@ -8,6 +8,7 @@ from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
 from orchestrator.errors import WorkflowDataError
+from orchestrator.values import strict_json
 from orchestrator.web.roles import Caller
 from orchestrator.web.service import Service
 
@@ -54,8 +55,9 @@ Limit = Annotated[int, Query(ge=1, le=500)]
 
 
 def parse_json(text: str | bytes) -> Any:
-    """Strictly: no NaN, no half of a surrogate pair, no nesting without end."""
+    """Strictly: no NaN or repeated key, no half of a surrogate pair, no nesting without end."""
     try:
-        return pydantic_core.from_json(text, allow_inf_nan=False)
+        pydantic_core.from_json(text)
+        return strict_json.decoder().decode(text if isinstance(text, str) else text.decode())
     except ValueError as error:
         raise WorkflowDataError(f"That is not valid JSON: {error}.") from None

@@ -36,9 +36,9 @@ def test_an_argument_is_read_by_the_schema(text, kind, value):
     [
         ("{a: 1}", str, "not valid JSON"),
         ("plain", None, "double quotes"),
-        ("NaN", float, "not a finite number"),
-        ("1e999", float, "not a finite number"),
-        ('{"approve": false, "approve": true}', None, "stands twice"),
+        ("NaN", float, "not a number that JSON allows"),
+        ("1e999", float, "not a number that JSON allows"),
+        ('{"approve": false, "approve": true}', None, "twice"),
         pytest.param("[" * 100_000, None, "not valid JSON", id="deep"),
         ("5", list[int], "must be of type array"),
         ("5.5", int, "must be of type integer"),

@@ -245,7 +245,7 @@ def test_an_approval_that_a_run_has_not_reached_is_not_protected_by_its_history(
     assert run.result() == "paid 7"
 
 
-def test_a_new_field_in_the_model_of_a_recorded_input_sticks_the_run(h, release):
+def test_a_new_field_in_a_recorded_input_sticks_the_run_unless_it_has_a_fixed_default(h, release):
     def with_model(fields):
         model = f"import pydantic\nclass Bill(pydantic.BaseModel):\n    cents: int\n{fields}\ndef quote("
         return release(("def quote(", model), ("(quote, node_input)", "(quote, Bill(cents=node_input))"))
@@ -253,4 +253,6 @@ def test_a_new_field_in_the_model_of_a_recorded_input_sticks_the_run(h, release)
     h.deploy(with_model(""))
     run = paused(h)
     h.deploy(with_model("    note: str = ''"))
+    assert rig.check(h) == {run.id: None}
+    h.deploy(with_model("    note: str = pydantic.Field(default_factory=lambda: 'new')"))
     assert "no longer matches" in rig.check(h)[run.id]

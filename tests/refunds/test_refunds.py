@@ -87,7 +87,7 @@ def test_one_reviewer_approves(cluster, start, cents):
     for unclear in ({}, {"note": "yes"}, {"approve": "perhaps"}, {"approve": None}):
         with pytest.raises(OrchestratorError, match="approve"):
             cluster.client.answer(request.id, unclear, by="sam")
-    with pytest.raises(OrchestratorError, match="amount"):
+    with pytest.raises(OrchestratorError, match="only the keys approve, note"):
         cluster.client.answer(request.id, YES | {"amount": 20}, by="sam")
     assert refund.order_id not in cluster.payments.calls
     cluster.client.answer(request.id, YES | {"note": "checked"}, by="sam")

@@ -48,11 +48,12 @@ def test_starting_is_safe_to_repeat(site):
         ('{"flow": "echo", "run_id": ""}', "run_id"),
         ('{"flow": "payout", "input": {"name": "A"}}', "input.iban is required"),
         ('{"flow": "echo", "input": NaN}', "JSON"),
+        ('{"flow": "echo", "input": 1, "input": 2}', "twice"),
         ('{"flow": "echo", "input": "\\ud800"}', "JSON"),
         ('{"flow": "echo", "input": ' + "[" * 300 + "]" * 300 + "}", "JSON"),
         ('{"flow": ', "JSON"),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_bad_start_is_refused_with_the_cause(site, body, told):
     site.harness.skip()

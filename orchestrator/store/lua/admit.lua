@@ -1,10 +1,10 @@
 #!lua flags=allow-oom
 -- Count a wrong token, or turn a right one into a browser's sign-in. People must get in when Redis is full, too.
--- In: tokens, refusals (keys), token (its digest), most, window_seconds; for a sign-in, sign_in (a key) and seconds.
+-- In: refusals (a key), token (its digest), most, window_seconds; for a sign-in, sign_in (a key) and seconds.
 -- Out: refused, which is "limit" (with the seconds to wait) or "unknown".
 
 if tonumber(call('GET', args.refusals) or 0) >= args.most then return refuse('limit', call('TTL', args.refusals)) end
-if call('HEXISTS', args.tokens, args.token) == 0 then
+if call('HEXISTS', K.TOKENS, args.token) == 0 then
   call('INCR', args.refusals)
   call('EXPIRE', args.refusals, args.window_seconds, 'NX')
   return refuse('unknown')
