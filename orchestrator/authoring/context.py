@@ -249,7 +249,7 @@ class Context:
         child = self._child(target, node_input if given else None, given=given, run_id=run_id)
         if use_sub_branch or override_branch is not None:
             branch = self.branch if override_branch is None else override_branch
-            child = dataclasses.replace(child, branch=branch, sub_branch=use_sub_branch)
+            child = child._replace(branch=branch, sub_branch=use_sub_branch)
         if use_as_output:
             self._delegated = NOTHING
         result = self._open(await self._execution.call(child, code=_RUN_NODE))
@@ -271,7 +271,8 @@ class Context:
             )
         spec, identity = self._catalog.address(node, given, class_path(self._schema) if self._schema else None)
         packed = self._pack(value, f"The input of {node.name}")
-        key = digest(identity, fingerprint(value), run_id or "")
+        # Only an object has an order of keys, a class or defaults that a deploy may change.
+        key = digest(identity, fingerprint(value) if "{" in packed.text else digest(packed.text), run_id or "")
         queue = None if node.parallel_worker else node.queue
         return Child(node.name, key, run_id or None, spec, packed.text, queue, self._place.branch)
 

@@ -36,5 +36,7 @@ def connect() -> Iterator[Connection]:
 
     gc.freeze()
     gc.enable()
-    with Client() as client:
+    client = Client.__new__(Client)  # Without the imports that only a long-lived client gains by.
+    client._connect(None)
+    with client:
         yield Connection(client, Views(client._store, masked=True), client._store, client._settings)

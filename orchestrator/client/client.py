@@ -1,5 +1,6 @@
 """`Client` and `Run`."""
 
+import importlib
 import math
 import time
 import uuid
@@ -25,6 +26,10 @@ class Client:
     """Safe across threads. It trusts its caller: roles are enforced by the HTTP service."""
 
     def __init__(self, redis_url: str | None = None) -> None:
+        self._connect(redis_url)
+        importlib.import_module("orchestrator.values.schema")  # A service's first answer would wait 50 ms for it.
+
+    def _connect(self, redis_url: str | None) -> None:
         self._settings = load_settings()
         self._embedded: Attachment | None = None
         url = redis_url or self._settings.redis_url

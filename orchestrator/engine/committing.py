@@ -1,6 +1,5 @@
 """Send a verdict to the store, in pieces small enough not to hold Redis up."""
 
-import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,7 +78,7 @@ def _parent_arguments(
     note: dict[str, Any] = dict(verdict.effects.note) if first else {}
     if not life.begun:
         life.begun = True
-        note["begin"] = dataclasses.asdict(execution.generation)
+        note["begin"] = vars(execution.generation)
         if timeout := life.node._own_timeout():
             arguments["timeout_ms"] = max(round(timeout * 1000) - (life.host.now_ms() - lease.now), 0)
     if last and verdict.ending:

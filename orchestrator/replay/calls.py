@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from orchestrator.errors import WorkflowDataError
 from orchestrator.replay.journal import Completion, Journal, RecordedCall
@@ -14,8 +14,7 @@ _Pool = dict[str, list[RecordedCall] | collections.deque[RecordedCall]]
 """Calls by key, those of one key in the order in which they were made."""
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
-class Child:
+class Child(NamedTuple):
     """What to run. `key` digests the node and the input; a child with `delay_ms` is a timer."""
 
     name: str

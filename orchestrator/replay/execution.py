@@ -102,12 +102,16 @@ class Execution:
 
         def listener(done: Completion) -> None:
             if not future.done():
+                future.remove_done_callback(withdraw)
                 future.set_result(done)
+
+        def withdraw(_: object) -> None:
+            self.calls.withdraw(id, listener)
 
         self.world.save_writes()
         group = group or (code and scheduler.sole_gather(code))
         id = self.calls.make(child, listener, group, scheduler.current_lineage())
-        future.add_done_callback(lambda _: self.calls.withdraw(id, listener) if future.cancelled() else None)
+        future.add_done_callback(withdraw)
         return future
 
     def listen(self, child: Child, listener: Callable[[Completion], None], group: object | None = None) -> None:

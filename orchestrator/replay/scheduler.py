@@ -29,12 +29,14 @@ class Task(asyncio.Task[Any]):
     """Hashes by order of creation, so that a set of tasks iterates alike on every replay."""
 
     def __init__(self, scheduler: "Scheduler", coroutine: Any, options: dict[str, Any]) -> None:
-        self.scheduler, self.number = scheduler, scheduler.spawned
+        # asyncio's weak set of all tasks keeps the first hash. Every execution has a task 1, and those would collide.
+        self.scheduler, self.number = scheduler, id(self) >> 4
         self.lineage = scheduler.lineage_of(coroutine)
         self.offspring: dict[str, int] = {}
         self.watchers: list[Any] = []
         self.batched = False
         super().__init__(coroutine, loop=scheduler.loop, **options)
+        self.number = scheduler.spawned
         self._log_destroy_pending = False
         super().add_done_callback(scheduler.on_task_done)
 
@@ -230,7 +232,8 @@ class Scheduler:
             return ""
         kind = getattr(coroutine, "__qualname__", "")  # Counted by kind, as a library's own tasks vary in number.
         spawner.offspring[kind] = spawner.offspring.get(kind, 0) + 1
-        return digest(spawner.lineage, kind, str(spawner.offspring[kind]))
+        lineage = f"{spawner.lineage}/{kind} {spawner.offspring[kind]}"
+        return lineage if len(lineage) < 100 else digest(lineage)
 
     def timer_behind(self, error: TimeoutError) -> int | None:
         """The position of the timer for which asyncio raised `error`, however much has happened since."""

@@ -6,6 +6,7 @@ goes through Celery's tracer under its own task id, like any other. That spares 
 Only the main process sends task events, so there are no streaks while those are on.
 """
 
+import math
 import time
 from typing import Any
 
@@ -30,8 +31,9 @@ class Streaks:
         trace = task.__trace__
 
         def trace_streak(id: str, args: Any, kwargs: Any, request: dict[str, Any]) -> Any:
-            self._until = time.monotonic() + _SECONDS
+            self._until = math.inf  # A parent that took long to replay should get its child, and so its next turn.
             outcome = trace(id, args, kwargs, request)
+            self._until = time.monotonic() + _SECONDS
             while (lease := self.taken) and lease.message:
                 args = [lease.key, lease.id, lease.now]
                 own = {"args": args, "correlation_id": lease.message["id"]}

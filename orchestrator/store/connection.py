@@ -42,6 +42,24 @@ def without_password(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+class Line:
+    """One thread's own connection, which spares each command the pool's checks.
+
+    After a restart of Redis its first command fails, so it is only for commands that the caller repeats.
+    """
+
+    def __init__(self, connection: Any) -> None:
+        self._connection = connection
+
+    def execute_command(self, *command: Any) -> Any:
+        self._connection.send_command(*command)
+        try:
+            return self._connection.read_response()
+        except redis.ReadOnlyError:
+            self._connection.disconnect()
+            raise
+
+
 class Store:
     """Safe across threads and forks. It never repeats a command by itself: the caller knows what is safe."""
 
@@ -87,6 +105,8 @@ class Store:
                 f"Redis at {place} holds format {text.split()[1]}, and this release knows only format {keys.FORMAT}. "
                 "Upgrade orchestrator here."
             )
+        if isinstance(error, redis.ReadOnlyError):  # After a failover, the address may lead to the new primary.
+            self.redis.connection_pool.disconnect(inuse_connections=False)
         away = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
         if away or text.startswith(_TEMPORARY):
             return UnavailableError(
@@ -96,21 +116,24 @@ class Store:
             f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed."
         )
 
-    def script(self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[Any, list[str]]:
+    def line(self) -> Line:
+        return Line(self.redis.connection_pool.make_connection())
+
+    def script(
+        self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = (), line: Line | None = None
+    ) -> tuple[Any, list[str]]:
         """Run lua/NAME.lua. Gives its named results, and the strings that follow them."""
         source, sha = _script(name)
         named = _encode({key: value for key, value in arguments.items() if value is not None})
+        send = (line or self.redis).execute_command
         try:
             try:
-                reply = self._send("EVALSHA", sha, 0, named, *blobs)
+                reply = send("EVALSHA", sha, 0, named, *blobs)
             except redis.exceptions.NoScriptError:
-                reply = self._send("EVAL", source, 0, named, *blobs)
+                reply = send("EVAL", source, 0, named, *blobs)
         except redis.RedisError as error:
             raise self._explain(error) from None
         return json.loads(reply[0]), reply[1:]
-
-    def _send(self, *command: Any) -> Any:
-        return self.redis.execute_command(*command)
 
     def close(self) -> None:
         self.redis.close()

@@ -159,6 +159,7 @@ class Slot(Reader):
         self._holder = self._identity | {"name": name, "lease_ms": round(lease_seconds * 1000)}
         self._tokens = itertools.count(time.time_ns() // 1_000_000)
         self._last_write = 0
+        self._line = store.line()
 
     def _lease_from(
         self, script: str, arguments: dict[str, Any], blobs: Sequence[str] = ()
@@ -167,7 +168,7 @@ class Slot(Reader):
         arguments |= self._holder
         arguments["next_token"] = token
         header, strings = patiently(
-            lambda: self.store.script(script, arguments, blobs), script == "claim" and self._stopping
+            lambda: self.store.script(script, arguments, blobs, self._line), script == "claim" and self._stopping
         )
         took, lease = not header.get("stale"), _lease(header, strings, token)
         if lease or (took and script == "commit"):
@@ -216,9 +217,8 @@ class Slot(Reader):
                 record = json.loads(redis.hget(keys.RUN + lease.key, f"x{lease.id}") or "{}")
         except UnavailableError:
             return False
-        return (
-            bool(record.get("cancelled") or record.get("interrupt")) or record.get("token") != lease.execution["token"]
-        )
+        unwanted = bool(record.get("cancelled") or record.get("interrupt"))
+        return unwanted or record.get("token") != lease.execution["token"]
 
     def release(self, lost: bool) -> None:
         patiently(lambda: self.store.script("release", self._identity | {"lost": lost}))

@@ -5,7 +5,7 @@ import contextlib
 import copy
 import dataclasses
 import uuid
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
@@ -67,8 +67,9 @@ class _SameRun(Store):
         super().__init__(url)
         self._nonce = uuid.uuid4().hex
 
-    def script(self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = ()) -> tuple[Any, list[str]]:
-        return super().script(name, arguments | {"nonce": self._nonce} if name == "start" else arguments, blobs)
+    def script(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> tuple[Any, list[str]]:
+        fixed = {"nonce": self._nonce} if name == "start" else {}
+        return super().script(name, arguments | fixed, *more, **options)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,16 +1,18 @@
 """Compact JSON and short digests, the raw material of every stored id."""
 
 import base64
+import binascii
 import hashlib
 import json
 
 dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
 def digest(*parts: str) -> str:
     """96 bits, as 16 characters that are safe in a URL."""
     data = "\x1f".join(parts).encode("utf-8", "surrogatepass")
-    return base64.urlsafe_b64encode(hashlib.blake2b(data, digest_size=12).digest()).decode()
+    return binascii.b2a_base64(hashlib.blake2b(data, digest_size=12).digest()).translate(_URL_SAFE, b"\n").decode()
 
 
 def name_digest(text: str) -> str:

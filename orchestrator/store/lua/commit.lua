@@ -21,12 +21,12 @@ local function dispatch(order)
     child.cancelled = nil
     return
   end
-  if not order.delay then call('HSET', run.hash, 'i' .. order.id, ARGV[order.input]) end
+  if not order.delay then put(run, 'i' .. order.id, ARGV[order.input]) end
   if child then
     child.spec, child.queue = order.spec, order.queue or K.DEFAULT_QUEUE
     return revive(child)
   end
-  call('HSET', run.hash, 'k' .. x.id .. ':' .. add(x, 'children', 1), order.id)
+  put(run, 'k' .. x.id .. ':' .. add(x, 'children', 1), order.id)
   if not order.delay then add(run, 'total', 1) end
   if x.children > (run.widest or 1) then run.widest, run.batch = x.children, x.id end
   launch(adopt(run, 'x' .. order.id, order.id, {
@@ -83,7 +83,7 @@ function outcomes.fail() return end_with('failed') end
 
 -- In: result (the failure), summary, delay_ms, cancel_children.
 function outcomes.retry()
-  call('HSET', run.hash, 'o' .. x.id, ARGV[args.result])
+  put(run, 'o' .. x.id, ARGV[args.result])
   log(run, 'retry', x.id, args.summary)
   count('retries', x)
   add(x, 'retries', 1)

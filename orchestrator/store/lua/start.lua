@@ -23,7 +23,8 @@ index_run(run, 'ZADD', '')
 set_run_status(run, 'running')
 if args.session ~= 'r' .. args.key then call('HINCRBY', K.SESSIONS, args.session, 1) end
 write_state(run, args.state)
-call('HSET', run.hash, 'i' .. K.ROOT, ARGV[args.input], 's' .. args.spec_id, args.spec)
+put(run, 'i' .. K.ROOT, ARGV[args.input])
+put(run, 's' .. args.spec_id, args.spec)
 launch(adopt(run, 'x' .. K.ROOT, K.ROOT, {
   name = args.flow, path = args.flow .. '@1', spec = args.spec_id, queue = K.DEFAULT_QUEUE, depth = 0, generation = 1,
   attempt = 1, created = now,

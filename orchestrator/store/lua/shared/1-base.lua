@@ -31,12 +31,12 @@ local function add(record, field, amount)
   return total
 end
 
--- Records are loaded once, changed in memory and written back by `reply`.
+-- Records are loaded once, changed in memory and written back by `reply`, in one command with what was `put`.
 -- What stands in a record's metatable is at hand but not stored.
 local runs = {}
 
 local function adopt_run(key, run)
-  local extra = {key = key, hash = K.RUN .. key, records = {}}
+  local extra = {key = key, hash = K.RUN .. key, records = {}, stored = {}, unsaved = {}}
   runs[key] = setmetatable(run, {__index = extra})
   run.records.run = run
   return run
@@ -48,6 +48,26 @@ local function open_run(key)
   return text and adopt_run(key, cjson.decode(text))
 end
 
+local function put(run, field, text) run.unsaved[field] = text end
+local function get(run, field) return run.unsaved[field] or call('HGET', run.hash, field) end
+
+local function save(run)
+  local flat, unsaved = {}, run.unsaved
+  for field, record in pairs(run.records) do
+    local text = cjson.encode(record)
+    if text ~= run.stored[field] then unsaved[field] = text end
+  end
+  for field, text in pairs(unsaved) do
+    if #flat >= 2000 then
+      call('HSET', run.hash, unpack(flat))
+      flat = {}
+    end
+    flat[#flat + 1] = field
+    flat[#flat + 1] = text
+  end
+  if #flat > 0 then call('HSET', run.hash, unpack(flat)) end
+end
+
 local function adopt(run, field, id, record)
   run.records[field] = setmetatable(record, {__index = {id = id, run = run}})
   return record
@@ -57,6 +77,7 @@ local function load_record(run, kind, id)
   local field = kind .. id
   if run.records[field] then return run.records[field] end
   local text = call('HGET', run.hash, field)
+  run.stored[field] = text
   return text and adopt(run, field, id, cjson.decode(text))
 end
 

@@ -71,16 +71,7 @@ local function reply(result, extra)
       refill(run)
       set_run_status(run, run.requests and not run.active and 'waiting' or 'running')
     end
-    local flat = {}
-    for field, record in pairs(run.records) do
-      flat[#flat + 1] = field
-      flat[#flat + 1] = cjson.encode(record)
-      if #flat >= 2000 then
-        call('HSET', run.hash, unpack(flat))
-        flat = {}
-      end
-    end
-    if #flat > 0 then call('HSET', run.hash, unpack(flat)) end
+    save(run)
   end
   for queue, amount in pairs(backlog_changes) do call('HINCRBY', K.STATS, 'backlog ' .. queue, amount) end
   extra = extra or {}

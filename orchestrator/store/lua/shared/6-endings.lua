@@ -54,7 +54,7 @@ local function reap(budget)
     local run = open_run(key)
     local x = run and load(run, id)
     if x and x.reap and x.open and x.reap <= x.children then
-      local child = call('HGET', run.hash, 'k' .. id .. ':' .. x.reap)
+      local child = get(run, 'k' .. id .. ':' .. x.reap)
       x.reap = x.reap + 1
       local known = run.records['x' .. child]
       local record = load(run, child)
@@ -74,18 +74,15 @@ local function reap(budget)
 end
 
 local function append(x, entry)
-  call('HSET', x.run.hash, 'j' .. x.id .. ':' .. add(x, 'journal', 1), entry)
+  put(x.run, 'j' .. x.id .. ':' .. add(x, 'journal', 1), entry)
 end
 
 -- Record the one result of x. Gives its parent, if that has to run now; the caller must lease or enqueue it.
 local function finish(x, status, result)
   local run = x.run
   local parent = close(x, status)
-  if status == 'completed' and parent and not x.delay then
-    call('HSET', run.hash, 'o' .. x.id, result, 'l' .. parent.id .. x.name, x.id)
-  else
-    call('HSET', run.hash, 'o' .. x.id, result)
-  end
+  put(run, 'o' .. x.id, result)
+  if status == 'completed' and parent and not x.delay then put(run, 'l' .. parent.id .. x.name, x.id) end
   if status == 'failed' then count('failures', x) end
   if not parent then
     if not ENDED[run.status] then set_run_status(run, status) end

@@ -40,17 +40,14 @@ end
 -- What a worker needs to run x. `known` says how much of the journal it has in memory.
 -- After the header come the spec, the input, and pairs of journal entry and result.
 local function describe(x, known)
-  local run, hash = x.run, x.run.hash
+  local run = x.run
   local warm = known and known.nonce == run.nonce and known.generation == x.generation
   local out = {'', '', ''}
-  if not warm then
-    local found = call('HMGET', hash, 's' .. x.spec, 'i' .. x.id)
-    out[2], out[3] = found[1], found[2]
-  end
+  if not warm then out[2], out[3] = get(run, 's' .. x.spec), get(run, 'i' .. x.id) end
   local first, bytes = warm and known.length or 0, 0
   for n = first + 1, math.min(x.journal or 0, first + 1000) do
-    local entry = call('HGET', hash, 'j' .. x.id .. ':' .. n)
-    local result = entry:byte() ~= 123 and call('HGET', hash, 'o' .. entry:match(' (%S+)')) or ''
+    local entry = get(run, 'j' .. x.id .. ':' .. n)
+    local result = entry:byte() ~= 123 and get(run, 'o' .. entry:match(' (%S+)')) or ''
     out[#out + 1] = entry
     out[#out + 1] = result
     bytes = bytes + #entry + #result
