@@ -31,7 +31,7 @@ ROWS = {
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5)
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}")
@@ -47,6 +47,7 @@ def main():
     for row, found in times.items():
         medians = {workload: statistics.median(found[workload]) for workload in WORKLOADS}
         print(f"| {row} |", " | ".join(f"{s:.3g} ({s / base[workload]:.2f})" for workload, s in medians.items()), "|")
+    print("Our range:", ", ".join(f"{min(found):.3g} to {max(found):.3g}" for found in times["orchestrator"].values()))
 
 
 main()

@@ -26,7 +26,8 @@ def peak_megabytes(process):
 
 def growth():
     for workload, n in [("chain", 200), ("fanout", 1000)]:
-        small, large = (statistics.median(seconds(workload, size) for _ in range(3)) for size in (n, 10 * n))
+        rounds = [(seconds(workload, n), seconds(workload, 10 * n)) for _ in range(5)]
+        small, large = map(statistics.median, zip(*rounds, strict=True))
         print(f"{workload}: {small:.2f} s at {n:,}, {large:.2f} s at {10 * n:,}: {large / small:.1f} times")
 
 
@@ -66,6 +67,25 @@ def waiting():
     print(f"chain 200: {before:.2f} s without them, {after:.2f} s with them")
 
 
+def behind():
+    """The worst of 20 tries, the first of them while the batch is still being laid out."""
+    small, answered = [], []
+    with warm_cluster() as cluster:
+        client = cluster.client
+        waiting = [client.start("resume", 1) for _ in range(20)]
+        requests = [run.wait(60).requests[0] for run in waiting]
+        batch = client.start("items", list(range(50_000)))
+        for run, request in zip(waiting, requests, strict=True):
+            small.append(measure(cluster, "runs", 1))
+            began = time.perf_counter()
+            client.answer(request.id, 1)
+            run.result(60)
+            answered.append(time.perf_counter() - began)
+            time.sleep(0.5)
+        assert batch.info().status == "running"
+    print(f"behind 50,000 items: a small run {max(small):.2f} s, the work after an answer {max(answered):.2f} s")
+
+
 def workers():
     rates = {}
     for count in (1, 4):
@@ -91,7 +111,7 @@ def commands():
             print(f"orchestrator {arguments[0]}: {statistics.median(once(cluster, arguments) for _ in range(5)):.2f} s")
 
 
-PARTS = {part.__name__: part for part in (growth, items, waiting, workers, commands)}
+PARTS = {part.__name__: part for part in (growth, items, waiting, behind, workers, commands)}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - set(PARTS):

@@ -14,7 +14,7 @@ from orchestrator.settings import Settings
 from orchestrator.store import keys
 
 LISTING = Path(__file__).with_name("surface.txt")
-MODULES = ["orchestrator", "orchestrator.steps", "orchestrator.automa", "orchestrator.testing", "orchestrator.celery"]
+MODULES = [f"orchestrator{part}" for part in ("", ".steps", ".automa", ".testing", ".batchfiles", ".celery")]
 
 
 def signature(function):
