@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import datetime as dt
+import inspect
 import json
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -15,6 +16,7 @@ from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.requests import CONFIRMATION, Question, question
 from orchestrator.authoring.state import State
 from orchestrator.errors import LimitError, MissingCodeError, WorkflowDataError
+from orchestrator.replay.awaiting import must_await
 from orchestrator.replay.calls import Child
 from orchestrator.replay.execution import Execution
 from orchestrator.replay.journal import Completion
@@ -172,11 +174,13 @@ class Context:
         """False if this execution passed this point before the code asked, so that it can keep its old path."""
         return self._execution.world.patched(name)
 
+    @must_await
     async def sleep(self, seconds: float | dt.timedelta) -> None:
         """Wait on a durable timer, holding no slot."""
         self._execution.become_parent()
         await asyncio.sleep(seconds.total_seconds() if isinstance(seconds, dt.timedelta) else seconds)
 
+    @must_await
     async def save_artifact(self, filename: str, artifact: bytes | str) -> int:
         """Gives the version, counted from 0. The name belongs to the session, or to the user if it begins `user:`."""
         if not isinstance(artifact, bytes | str):
@@ -186,6 +190,7 @@ class Context:
         self._execution.world.write(key, json.dumps([*versions, [name, isinstance(artifact, str)]]))
         return len(versions)
 
+    @must_await
     async def load_artifact(self, filename: str, version: int | None = None) -> Any:
         """What was saved, as bytes or text: the latest version unless one is named. None if there is none."""
         _, scope, versions = self._artifact(filename)
@@ -225,6 +230,7 @@ class Context:
     async def run_node(self, node: Callable[..., T], node_input: Any = ..., **options: Unpack[_CallOptions]) -> T: ...
     @overload
     async def run_node(self, node: object, node_input: Any = ..., **options: Unpack[_CallOptions]) -> Any: ...
+    @must_await
     async def run_node(
         self,
         node: Any,
@@ -346,4 +352,4 @@ class Context:
         return None if result is None else Packed(result.partition("\n")[2])
 
 
-_RUN_NODE = Context.run_node.__code__
+_RUN_NODE = inspect.unwrap(Context.run_node).__code__

@@ -121,7 +121,7 @@ class FunctionNode(BaseNode, Generic[T]):
 
     def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         result = self.func(**arguments, **dict.fromkeys(self._signature().contexts, ctx))
-        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        if isinstance(result, Coroutine) or inspect.isasyncgen(result):
             return emit_all(ctx, result)
         for item in result if inspect.isgenerator(result) else [result]:
             ctx._emit(item)

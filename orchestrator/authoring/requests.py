@@ -17,7 +17,7 @@ from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import pack, plain
 from orchestrator.values.digest import dumps
 from orchestrator.values.schema import check_schema, conform, masked
-from orchestrator.values.sensitive import Secrets
+from orchestrator.values.sensitive import Secrets, json_data
 
 CONFIRMATION = "\0confirm "
 """Begins the name of a request that `require_confirmation` opened."""
@@ -56,7 +56,7 @@ def question(request: RequestInput, node_name: str, secrets: Secrets) -> Questio
     default = shown_default = None
     if "default" in request.model_fields_set and request.timeout is not None:
         given = request.default
-        given = given.model_dump(mode="json", by_alias=True) if hasattr(given, "model_dump") else given
+        given = json_data(given) if hasattr(given, "model_dump") else given
         if given is not None or schema is None or _allows_none(schema):
             given = conform(schema, plain(pack(given, "The default answer")), f"The default of {node_name}'s request")
             default, shown_default = dumps(given), dumps(masked(schema, given))

@@ -17,6 +17,7 @@ from orchestrator.automa._graph import Graph, Options, Worker, checked
 from orchestrator.automa._interaction import Event, Feedback, InteractionFeedback, Snapshot
 from orchestrator.automa._rounds import Rounds
 from orchestrator.errors import MissingCodeError, WorkflowDataError
+from orchestrator.replay.awaiting import must_await
 from orchestrator.styles.asking import make_question
 from orchestrator.styles.flow import Flow, FlowNode, build
 from orchestrator.styles.remote import Remote, as_child
@@ -105,6 +106,7 @@ class GraphAutoma(Flow):
         """The same, but `arun` stays and calls a registered handler. Raises `TimeoutError` after `timeout` seconds."""
         return Feedback(data=self._flow_ask(event, options | {"timeout": timeout}, connected=True)["value"])
 
+    @must_await
     async def request_feedback_async(self, event: Event, timeout: float | None = None, **options: Any) -> Feedback:
         return self.request_feedback(event, timeout, **options)
 
@@ -153,7 +155,7 @@ class GraphAutoma(Flow):
             if unknown := unknown_keywords(graph, kwargs):
                 raise WorkflowDataError(f"No worker of {graph.name} takes {', '.join(unknown)}.")
             value = as_input(Call(list(args), kwargs))
-            if child := as_child(self, value, None):
+            if (child := as_child(self, value, None)) is not None:
                 return await child
             remote = await asyncio.to_thread(Remote.start, self, value, None)
         return await _session.follow(remote, vars(self).get("_flow_handlers", {}))

@@ -7,8 +7,6 @@ import unicodedata
 import uuid
 from typing import Any
 
-import pydantic_core
-
 from orchestrator.client.views import no_such_run
 from orchestrator.errors import (
     ConflictError,
@@ -23,6 +21,7 @@ from orchestrator.store import queries
 from orchestrator.store.connection import FIRST_BLOB, Store
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.sensitive import json_data
 
 LONGEST_NAME = 200
 
@@ -94,7 +93,7 @@ def start(
 def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
     near = difflib.get_close_matches(flow, known, 3, 0.5)
     hint = f"Did you mean {' or '.join(near)}?" if near else f"The flows are: {', '.join(known[:20])}."
-    return NotFoundError(f"No worker has a flow named {flow!r}. {hint}")
+    return NotFoundError(f"No worker has a flow named {flow!r}. {hint} Workers load a new flow when they restart.")
 
 
 def answer(
@@ -113,9 +112,9 @@ def answer(
         raise reopened
     schema = json.loads(request["body"])["schema"]
     try:
-        value = pydantic_core.to_jsonable_python(value, by_alias=True)
+        value = json_data(value)
         settings._check_value_size(len(json.dumps(value, allow_nan=False)), "The answer")
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InvalidAnswerError(f"The answer must be JSON data: {error}", {"": "must be JSON data"}) from None
     try:
         value = conform(schema, value)

@@ -93,7 +93,7 @@ class Calls:
         if child.run_id:
             named = self._id(child.name, child.run_id)
             if named in self._named and self._named[named] != child.key:
-                raise _reused(child)
+                raise reused(child)
             if named in self._results:
                 listener(self._results[named])
                 return named
@@ -126,7 +126,7 @@ class Calls:
                 call = RecordedCall(child.key, self._unused_id(child.name, lineage), child.name, str(number))
             # Also if it failed: its answers and its idempotency key belong to the first input.
             if call.child in journal.inherited and journal.inherited[call.child].key != call.key:
-                raise _reused(child)
+                raise reused(child)
         self._known.add(call.child)
         self._sent[call.child] += 1
         revive = call.child in journal.revivable and call.child not in self._made
@@ -226,7 +226,7 @@ def _pop(pool: _Pool, key: str) -> RecordedCall | None:
     return calls.popleft() if isinstance(calls, collections.deque) else calls[0] if calls else None
 
 
-def _reused(child: Child) -> WorkflowDataError:
+def reused(child: Child) -> WorkflowDataError:
     return WorkflowDataError(
         f"The run_id {child.run_id!r} was already used for {child.name} with another input. "
         "Pass the same input to get the first result, or use another run_id."

@@ -7,6 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from orchestrator.errors import MissingCodeError, OrchestratorError
+from orchestrator.replay import awaiting
 from orchestrator.replay.calls import Calls, Child
 from orchestrator.replay.journal import START, Completion, Journal, RecordedCall
 from orchestrator.replay.scheduler import Scheduler, Task
@@ -97,7 +98,7 @@ class Execution:
         """A task that runs only `code`, under one `gather`, is grouped with that gather's others."""
         scheduler = self._parenting()
         future: asyncio.Future[Completion] = scheduler.loop.create_future()
-        if self.closed:
+        if self.closed or self._halt:
             return future
 
         def listener(done: Completion) -> None:
@@ -163,6 +164,7 @@ class Execution:
 
     def start(self, body: Body, deadline: float | None = None) -> Outcome | None:
         """Run the first step. Gives the outcome of a leaf; a parent goes on with `advance`."""
+        awaiting.halt.set(self.halt)
         self.calls.catch_up()
         self.world.begin_step(START, self._committed > 0)
         self.steps = 1

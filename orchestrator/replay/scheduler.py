@@ -262,7 +262,8 @@ class Scheduler:
         return any(held is value for frame in frames if frame for held in frame.f_locals.values())
 
     def unnoticed_error(self) -> BaseException | None:
-        return next((task.exception() for task in self._failed if task._log_traceback), None)
+        errors = (task.exception() for task in self._failed if task._log_traceback)
+        return next((error for error in errors if isinstance(error, Exception)), None)  # Others are signals.
 
     def deadlock(self) -> OrchestratorError:
         frames = []

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
 
 from orchestrator.authoring.context import NO_INPUT
+from orchestrator.replay.awaiting import must_await
 from orchestrator.steps._errors import WorkflowRuntimeError
 from orchestrator.steps._events import Event, InputRequiredEvent
 from orchestrator.steps._handler import RunContext
@@ -65,6 +66,7 @@ class Context(Generic[S]):
             buffers[key] = [held[n] for n in sorted(set(range(len(held))) - set(taken))] if full else held
         return cast(list[Any] | None, unpack(pack(turn.memo[name], "The collected events")))
 
+    @must_await
     async def wait_for_event(
         self,
         event_type: type[E],
@@ -82,6 +84,7 @@ class Context(Generic[S]):
         options |= {} if timeout is None else {"timeout": timeout}
         question = question_for(self._turn.ctx, shown, event_type, options, requirements)
         kind = f"{event_type.__name__} {fingerprint([waiter_id, requirements or None])}"
+        await self._turn.quiet()
         return cast(E, answer_event(event_type, self._turn.ask(kind, question)["value"]))
 
     def write_event_to_stream(self, event: Event) -> None:
@@ -91,6 +94,7 @@ class Context(Generic[S]):
         else:
             self._turn.ctx._say("message", as_message(self._turn.ctx, event))
 
+    @must_await
     async def run_node(self, node: Any, node_input: Any = NO_INPUT, *, run_id: str | None = None) -> Any:
         """Run a node or a flow of any style as a child. From here on the step follows the rules of a parent."""
         return await self._turn.run_node(node, node_input, run_id)

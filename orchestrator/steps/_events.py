@@ -1,8 +1,8 @@
 """Events. Stored runs name these classes by their module: they cannot move."""
 
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, model_validator
 
 
 class Event(BaseModel):
@@ -48,6 +48,12 @@ class InputRequiredEvent(Event):
 
     request_options: ClassVar[dict[str, Any]] = {}
     """Options of `RequestInput`, such as `roles`. `response_schema` names the event that the answer becomes."""
+
+    @model_validator(mode="after")
+    def _options_are_on_the_class(self) -> Self:
+        if "request_options" in (self.model_extra or ()):
+            raise ValueError("request_options is no field: set it in the body of a subclass of InputRequiredEvent")
+        return self
 
 
 class HumanResponseEvent(Event):

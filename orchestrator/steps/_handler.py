@@ -13,6 +13,7 @@ from orchestrator.steps._events import Event, InputRequiredEvent, StopEvent
 from orchestrator.steps._questions import from_message
 from orchestrator.styles.flow import Flow
 from orchestrator.styles.remote import Asked, Remote
+from orchestrator.values.sensitive import json_data
 
 
 class RunContext:
@@ -22,19 +23,24 @@ class RunContext:
         self._remote = remote
         self._owed: dict[str, Event | None] = {}
         """The requests that were shown or saved and not answered here. An answer is meant for one of these."""
+        self._since: str | None = None
+        """Where the run's log stood when a restored context was saved."""
+        self._used: set[str] = set()
 
     @classmethod
     def _restore(cls, flow_class: type[Flow], data: dict[str, Any]) -> Self:
         if not isinstance(data, dict) or not isinstance(data.get("run_id"), str):
             raise WorkflowDataError("Context.from_dict takes what handler.ctx.to_dict() gave.")
         ctx = cls(Remote.attach(flow_class, data["run_id"]))
-        ctx._owed = dict.fromkeys(data.get("requests", ()))
+        ctx._owed, ctx._since = dict.fromkeys(data.get("requests", ())), data.get("cursor") or "0-0"
         return ctx
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. It names the run and its open questions, and holds none of its state."""
         remote = self._remote
-        return {"run_id": remote.id, "requests": list(self._owed) or [r.id for r in remote.client.requests(remote.id)]}
+        cursor = remote.cursor()
+        requests = list(self._owed) or [request.id for request in remote.client.requests(remote.id)]
+        return {"run_id": remote.id, "requests": requests, "cursor": cursor}
 
     def send_event(
         self, event: Event, step: str | None = None, *, to: Event | None = None, by: str | None = None
@@ -43,7 +49,7 @@ class RunContext:
 
         Where several fit, choose by the `step` that asks, or by passing the streamed event as `to`.
         """
-        remote, value = self._remote, event.model_dump(mode="json", by_alias=True)
+        remote, value = self._remote, json_data(event)
 
         def fitting(asked: list[Asked]) -> list[str]:
             return [each.request.id for each in asked if _fits(each, type(event).__name__, value, step)]
@@ -53,6 +59,11 @@ class RunContext:
         while not found:
             status, requests = remote.look()
             found = fitting(remote.asked(requests)) if to is None else []
+            if self._since and to is None:
+                # A saved context may be resumed twice. Its answer must then meet the same question, not the next.
+                later = [remote.request(id) for id in remote.opened_since(self._since) if id not in self._used]
+                settled = fitting(remote.asked([each for each in later if each.status == "answered"]))
+                found = settled[:1] or found
             if not found and (status != "running" or to is not None):
                 raise ConflictError(
                     f"The run {remote.id} is {status}, and has no open question that this {type(event).__name__} "
@@ -66,6 +77,7 @@ class RunContext:
             )
         remote.client.answer(found[0], value, by)
         self._owed.pop(found[0], None)
+        self._used.add(found[0])
 
 
 def _fits(asked: Asked, kind: str, value: dict[str, Any], step: str | None) -> bool:

@@ -72,7 +72,7 @@ class Router(Driver):
         kind = self.plan.answer_to(type(asked))
         if kind is None:
             raise WorkflowRuntimeError(f"In {self.plan.name}, {self.plan.unroutable(type(asked))}.")
-        self.route({"event": answer_event(kind, self.output(done)["value"])}, source, batch)
+        self.route({"event": answer_event(kind, self.output(done))}, source, batch)
         self.release(batch)
 
     def offer(self, step: Step, event: Event, batch: _Batch) -> None:
@@ -121,10 +121,8 @@ class Router(Driver):
         self.running[name] -= 1
         self.editing &= "edit_state" not in job.work.get("locks", ())
         resume = functools.partial(self.queues[name].appendleft, (job, batch))
-        if lock := record.get("pause", {}).get(
-            "lock"
-        ):  # A helper asked for it, so the step's own code did not show it.
-            self.locks[name].add(lock)
+        if lock := record.get("pause", {}).get("lock"):
+            self.locks[name].add(lock)  # A helper asked for it, so the step's own code did not show it.
             return resume()
         result = record.get("result", {})
         for sent in record["sent"] + ([result] if "event" in result else []):

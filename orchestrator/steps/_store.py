@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 from pydantic import BaseModel
 
 from orchestrator.errors import WorkflowDataError
+from orchestrator.replay.awaiting import must_await
 from orchestrator.styles.changes import overlap
 from orchestrator.styles.turn import Turn
 
@@ -44,8 +45,9 @@ class Store(Generic[S]):
         values = turn.shared["store"]
         self._state: Any = model.model_construct(**values) if model else Values(values)
         self._read: list[list[str]] = []
-        turn.before_end = self._save
+        turn.store_values = self._values
 
+    @must_await
     async def get(self, path: str, default: Any = _MISSING) -> Any:
         """`path` is dotted, and leads through dicts, lists and attributes."""
         self._read.append(keys := path.split("."))
@@ -57,6 +59,7 @@ class Store(Generic[S]):
                 return default
         return found
 
+    @must_await
     async def set(self, path: str, value: Any) -> None:
         self._turn.ctx._pack(value, f"The store's {path!r}")
         *parents, last = keys = path.split(".")
@@ -66,6 +69,7 @@ class Store(Generic[S]):
                 _put(holder, key, {})
             holder = _member(holder, key)
         _put(holder, last, value)
+        self._turn.assigned.append(["store", *keys])
         if not any(overlap(keys, read) for read in self._read):
             self._turn.blind.append(["store", *keys])
 
@@ -73,6 +77,7 @@ class Store(Generic[S]):
         self._read.append([])
         return cast(S, self._state)
 
+    @must_await
     async def set_state(self, state: S) -> None:
         if not isinstance(state, self._model or dict | Values):
             raise WorkflowDataError(
@@ -87,10 +92,11 @@ class Store(Generic[S]):
             self._turn.pause(lock="edit_state")
         yield await self.get_state()
 
-    def _save(self) -> None:
-        if self._model:
-            self._state = self._model.model_validate(dict(iter(self._state)), by_name=True)
-        self._turn.shared["store"] = dict(iter(self._state)) if self._model else vars(self._state)
+    def _values(self, checked: bool) -> dict[str, Any]:
+        if self._model is None:
+            return dict(vars(self._state))
+        values = dict(iter(self._state))
+        return dict(iter(self._model.model_validate(values, by_name=True))) if checked else values
 
 
 def _member(holder: Any, key: str) -> Any:

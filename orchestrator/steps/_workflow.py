@@ -47,7 +47,7 @@ class Workflow(Flow):
         if start_event is not None and fields:
             raise WorkflowDataError("Give run() either a start_event or its fields, not both.")
         event = _start_event(plan, fields if start_event is None else start_event)
-        if child := as_child(self, event, run_id):
+        if (child := as_child(self, event, run_id)) is not None:
             return WorkflowHandler(child)
         return WorkflowHandler(RunContext(Remote.start(self, event, run_id)))
 

@@ -11,7 +11,6 @@ from orchestrator.authoring.events import RequestInput
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.requests import question
 from orchestrator.errors import MissingCodeError
-from orchestrator.store.queries import request_id, run_key
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import pack, plain
 from orchestrator.values.digest import dumps
@@ -24,7 +23,7 @@ def make_question(
 ) -> dict[str, Any]:
     """`options` are those of `RequestInput`. `label` is for the caller. The answer must have what is `fixed`."""
     if "interrupt_id" in options:
-        raise TypeError("interrupt_id is not an option here: questions are told apart by their order.")
+        raise TypeError("interrupt_id is not an option here: questions are told apart by what they show.")
     request = RequestInput(**options, interrupt_id=_MARK + dumps(label))
     kind = request.response_schema
     asked = {
@@ -51,9 +50,10 @@ def label_of(interrupt_id: str) -> dict[str, Any]:
 
 
 class Asking(BaseNode):
-    """Named after the step that asks. Stored runs name this class by its module: it cannot move."""
+    """Named after the step that asks. Stored runs name this class by its module: it cannot move.
 
-    rerun_on_resume: bool | None = True
+    It reruns only where a schema stands in for the model, whose validators the engine then has not run.
+    """
 
     _kind: ClassVar[str] = "question"
 
@@ -66,16 +66,11 @@ class Asking(BaseNode):
         name = options["interrupt_id"]
         if name in ctx.resume_inputs:
             try:
-                value = (
-                    model.model_validate(ctx.resume_inputs[name], by_name=True) if model else ctx.resume_inputs[name]
-                )
-            except ValidationError as error:  # With a schema of its own, the engine has not run the model's validators.
+                ctx.output = model.model_validate_json(dumps(ctx.resume_inputs[name]))
+                return
+            except ValidationError as error:
                 refused = "; ".join(problem["msg"] for problem in error.errors())
                 options["message"] = f"{options.get('message', '')} (The last answer was refused: {refused})"
-            else:
-                place = ctx._place
-                ctx.output = {"id": request_id(run_key(place.run), place.nonce, place.id, name), "value": value}
-                return
         ctx._emit(RequestInput(**options, response_schema=asked["schema"] or model))
 
 

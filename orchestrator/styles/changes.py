@@ -13,14 +13,23 @@ Change = list[Any]
 """`[path, value]`, or `[path]` for a deletion."""
 
 
-def difference(before: dict[Any, Any], after: dict[Any, Any], path: Path = ()) -> Iterator[Change]:
+def difference(
+    before: dict[Any, Any], after: dict[Any, Any], whole: Sequence[Path], forced: Sequence[Path], path: Path = ()
+) -> Iterator[Change]:
+    """A dict at a path in `whole` is one value. A path in `forced` is written even if it seems unchanged."""
     yield from ([[*path, key]] for key in before if key not in after)
     for key, value in after.items():
-        old = before.get(key, {})
-        if isinstance(value, dict) and isinstance(old, dict) and (value or key in before):
-            yield from difference(old, value, [*path, key])
-        elif key not in before or stored_text(old) != stored_text(value):
-            yield [[*path, key], value]
+        old, place = before.get(key, {}), [*path, key]
+        in_parts = isinstance(value, dict) and isinstance(old, dict) and (value or key in before)
+        if in_parts and (not path or (place not in whole and _keeps_order(old, value))):
+            yield from difference(old, value, whole, forced, place)
+        elif key not in before or place in forced or stored_text(old) != stored_text(value):
+            yield [place, value]
+
+
+def _keeps_order(before: dict[Any, Any], after: dict[Any, Any]) -> bool:
+    """Whether changing `before` key by key would give the keys in the order of `after`."""
+    return [key for key in before | after if key in after] == list(after)
 
 
 def apply(values: dict[Any, Any], change: Change) -> None:

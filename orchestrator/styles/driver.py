@@ -11,6 +11,7 @@ from orchestrator.authoring.context import Context
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import NodeTimeoutError, OrchestratorError
 from orchestrator.replay.journal import Completion
+from orchestrator.store.queries import request_id, run_key
 from orchestrator.styles.asking import Asking
 from orchestrator.styles.changes import Path, apply, overlap
 from orchestrator.values.codec import pack, unpack
@@ -57,7 +58,8 @@ class Driver:
         return unpack(self.ctx._open(done).output, self.ctx._secrets)
 
     def ask(self, name: str, question: dict[str, Any], then: Callable[[Completion], None]) -> None:
-        self.call(Asking(name=name), question, then)
+        """The child's output is the answer."""
+        self.call(Asking(name=name, rerun_on_resume=bool(question["model"] and question["schema"])), question, then)
 
     def dispatch(self, job: Job, shared: dict[str, Any], then: Callable[[dict[str, Any]], None]) -> None:
         """`then` gets the record, with its changes applied and without what an earlier turn of the job has sent."""
@@ -72,8 +74,10 @@ class Driver:
         pause = record["pause"]
 
         def answered(done: Completion) -> None:
+            place, name = self.ctx._place, pause["question"]["options"]["interrupt_id"]
             try:
-                job.lapse, answer = None, self.output(done) | {"shown": pause["shown"]}
+                id = request_id(run_key(place.run), place.nonce, done.child, name)
+                job.lapse, answer = None, {"id": id, "value": self.output(done)}
             except NodeTimeoutError as error:
                 job.lapse, answer = error, {"expired": str(error)}
             job.memo = record["memo"] | {pause["name"]: answer}
@@ -94,6 +98,9 @@ class Driver:
                 f"{job.node.name} is a method of {self.ctx._node.name}, so no stand-in can take its place."
             )
         if "lock" in record.get("pause", ()):
+            # Its changes are dropped, and so what it collected. Its key, answers and children stand.
+            collected = {name for name in record["memo"].keys() - (job.memo or {}).keys() if name.startswith("collect")}
+            job.memo = {name: value for name, value in record["memo"].items() if name not in collected}
             return {"pause": record["pause"]}
         for change in record.get("changes", ()):
             path = change[0]

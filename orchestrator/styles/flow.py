@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
+from pydantic import BaseModel
+
 from orchestrator.authoring.context import Context
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.styles.changes import stored_text
@@ -33,12 +35,16 @@ class _Constructed(abc.ABCMeta):
         flow = cls.__new__(cls)
         for name, value in declared(cls).items():  # Else every run in a worker's process would share them.
             constant = name.isupper() or name.startswith(("__", OWN))
-            if isinstance(value, list | dict | set) and not constant and stored_text(value):
+            if (isinstance(value, list | dict | set) or _is_record(value)) and not constant and stored_text(value):
                 vars(flow)[name] = copy.deepcopy(value)
         flow.__init__(*args, **kwargs)
         flow._flow_arguments = {"args": list(args), "kwargs": kwargs}
         flow._flow_built = flow._flow_texts()
         return flow
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, BaseModel) or (dataclasses.is_dataclass(value) and not isinstance(value, type))
 
 
 class _NodeHook:
@@ -143,7 +149,10 @@ class FlowNode(BaseNode):
     async def _run(self, ctx: Context, launch: Launch) -> None:
         def beginning() -> dict[str, Any]:
             flow = build(self.flow_class, launch.setup)
-            shared = {"self": {name: vars(flow)[name] for name in flow._flow_texts()}} | self._shared(flow)
+            # A model on the class may be configuration, and enters the history only if the run changes it.
+            given = {name: stored_text(v) for name, v in declared(self.flow_class).items() if _is_record(v)}
+            own = {name: vars(flow)[name] for name, text in flow._flow_texts().items() if text != given.get(name)}
+            shared = {"self": own} | self._shared(flow)
             return {"shared": shared, "timeout": flow._flow_timeout}
 
         began = self._recorded(ctx, "attributes", beginning)

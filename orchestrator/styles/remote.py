@@ -107,6 +107,18 @@ class Remote:
         """Open or settled."""
         return self.client._patiently(lambda: self.client._views.request(request_id))
 
+    def cursor(self) -> str | None:
+        """Where the run's log stands."""
+        return self._record()[0].get("cursor")
+
+    def opened_since(self, cursor: str) -> list[str]:
+        """The ids of the requests that opened after that, oldest first."""
+        ids: list[str] = []
+        while entries := self.client._patiently(functools.partial(self.client._views.log, self.id, cursor)):
+            ids += [entry.subject for entry in entries if (entry.kind, entry.text) == ("request", "open")]
+            cursor = entries[-1].id
+        return list(dict.fromkeys(ids))
+
     def look(self) -> tuple[str, list[Request]]:
         """The status and the open requests. Tells of a run that has work to do and no worker to do it."""
         run, _ = self._record()
@@ -114,7 +126,7 @@ class Remote:
             self.tell(f"The run {self.id} waits. {problem}")
         requests = self.client.requests(self.id) if run.get("requests") else []
         # "waiting" with no request is a moment between an answer or a deadline and the work that follows it.
-        if run["status"] == "waiting" and (not requests or self._record()[0].get("cursor") != run.get("cursor")):
+        if run["status"] == "waiting" and (not requests or self.cursor() != run.get("cursor")):
             return "running", requests
         return run["status"], requests
 

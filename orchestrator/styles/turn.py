@@ -2,6 +2,7 @@
 
 A turn that asks a person ends there. The answer brings another turn from the top, and the `memo` that the parent
 carries over makes the two one piece of work: the same idempotency key, the answers so far, and finished children.
+The next turn sees this one's writes and may take another path, so the memo knows things by content, not by position.
 """
 
 import asyncio
@@ -13,11 +14,12 @@ from typing import Any, NoReturn
 
 from orchestrator.authoring.context import NO_INPUT, Context
 from orchestrator.authoring.nodes import BaseNode
-from orchestrator.errors import LimitError, OrchestratorError
+from orchestrator.errors import LimitError, OrchestratorError, WorkflowDataError
+from orchestrator.replay.calls import Child, reused
 from orchestrator.replay.journal import Completion
-from orchestrator.styles.changes import Path, difference, stored_text
+from orchestrator.styles.changes import Change, Path, difference, stored_text
 from orchestrator.styles.flow import Flow, build
-from orchestrator.values.codec import fingerprint, pack, unpack
+from orchestrator.values.codec import fingerprint, marked_sensitive, pack, unpack
 from orchestrator.values.failures import Failure, restore
 
 current: contextvars.ContextVar["Turn | None"] = contextvars.ContextVar("orchestrator_style_turn", default=None)
@@ -25,6 +27,12 @@ current: contextvars.ContextVar["Turn | None"] = contextvars.ContextVar("orchest
 
 class Pause(BaseException):
     """Ends a turn that cannot go on yet. It is no `Exception`, so that `except Exception` lets it pass."""
+
+    def __bool__(self) -> bool:
+        return False  # `gather(return_exceptions=True)` gives it in place of the answer.
+
+
+_SHOWN = ("message", "payload", "roles", "separate", "exclude_starter")
 
 
 class Turn:
@@ -36,14 +44,20 @@ class Turn:
         self.sent: list[Any] = []
         self.blind: list[Path] = []
         """What was set without being read. Such a write cannot lose an update, so the last one wins."""
-        self.before_end: Callable[[], None] = lambda: None
+        self.assigned: list[Path] = []
+        """What was set as a whole. A dict there is not merged key by key."""
+        self.store_values: Callable[[bool], dict[str, Any]] | None = None
+        """Gives the store as the step has it now, checked against its model or not."""
         self._before = ctx._input()["shared"]
         self._pause: dict[str, Any] | None = None
         self._calls: collections.Counter[str] = collections.Counter()
-        self._children: dict[str, asyncio.Future[Completion]] = {}
+        self._children: dict[str, tuple[Child, asyncio.Future[Completion]]] = {}
+        self._answered: dict[str, str | None] = {}
+        """For each question that has had an answer in this turn, the shared values at that moment."""
         self.flow = build(cls, given.get("setup", {}))
         self._built = self.flow._flow_attributes()
         self.flow._flow_restore(self.shared["self"])
+        self._restored = self.flow._flow_attributes()
         self.flow._flow_turn = self
 
     # What the code of a step or worker does.
@@ -62,29 +76,74 @@ class Turn:
             self.sent.append(unpack(self.ctx._pack(item, what)))
 
     def ask(self, kind: str, question: dict[str, Any]) -> dict[str, Any]:
-        """The request's `id` and the answer's `value`. Answers match questions of one `kind` by their order."""
-        name, shown = self.numbered(f"ask {kind}"), fingerprint(question["options"].get("payload"))
-        if self._pause or name not in self.memo:
-            self.pause(question=question, name=name, shown=shown)
+        """The request's `id` and the answer's `value`. An answer counts only for the question that was shown."""
+        if self._pause:
+            raise Pause
+        shown = f"ask {kind} {fingerprint([question['options'].get(option) or None for option in _SHOWN])}"
+        name, values = self.numbered(shown), self._values_text()
+        if name not in self.memo:
+            self._check_new_question(shown, values)
+            self.memo["latest"] = name
+            self.pause(question=question, name=name)
+        self._answered.setdefault(shown, values)
+        if name == self.memo.get("latest"):
+            self.memo |= {"latest": None, "unused": False}
         answer: dict[str, Any] = unpack(pack(self.memo[name], "An answer"))
         if "expired" in answer:
             raise TimeoutError(answer["expired"])
-        if answer["shown"] != shown:
-            self.warn("asked about other data after the answer than before it. Work that data out in an earlier step")
         return answer
+
+    def _values_text(self) -> str | None:
+        return stored_text([self.flow._flow_texts(), self.store_values and self.store_values(False)])
+
+    def _check_new_question(self, shown: str, values: str | None) -> None:
+        if self._answered.get(shown, values) != values:  # The next turn might skip the first, or might not.
+            raise WorkflowDataError(
+                f"{self.name} asks the same question twice and changes self or the store in between, so the answers "
+                "could be mixed up. Give each question a message or data of its own."
+            )
+        if not self.memo.get("latest"):
+            return
+        remedy = "Work out what the person approves in an earlier step"
+        if self.memo.get("unused"):
+            raise WorkflowDataError(f"{self.name} asks another question each time that it runs again. {remedy}.")
+        self.memo["unused"] = True
+        self.warn(f"asked another question after the answer than before it, so the answer was not used. {remedy}")
+
+    async def quiet(self) -> None:
+        """Let the children that run beside a question end first, so that their errors reach the step's code."""
+        await asyncio.sleep(0)
+        while running := [future for _, future in self._children.values() if not future.done()]:
+            await asyncio.wait(running)
+            await asyncio.sleep(0)
 
     async def run_node(self, node_like: Any, value: Any = NO_INPUT, run_id: str | None = None) -> Any:
         if self._pause:
             raise Pause
         ctx, given = self.ctx, value is not NO_INPUT
         child = ctx._child(ctx._catalog.node(node_like), value if given else None, given=given, run_id=run_id)
-        name = self.numbered(f"child {child.key}")
+        name = f"child {child.name} {run_id}" if run_id else self.numbered(f"child {child.key}")
         if name not in self.memo:
-            self._children[name] = ctx._execution.call(child)
-            return unpack(ctx._open(await self._children[name]).output, ctx._secrets)
-        if "failure" in self.memo[name]:
-            raise restore(Failure.load(self.memo[name]["failure"]))
-        return unpack(pack(self.memo[name]["output"], "A child's output"))
+            return ctx._unpack(ctx._open(await self._call(name, child)).output)
+        known = self.memo[name]
+        if known["key"] != child.key:
+            raise reused(child)
+        if "failure" in known:
+            raise restore(Failure.load(known["failure"]))
+        if "output" not in known:  # The step gave up on it. Started again from this turn, it would get a new key.
+            ctx._execution.become_parent()
+            await asyncio.get_running_loop().create_future()
+        return unpack(pack(known["output"], "A child's output"))
+
+    async def _call(self, name: str, child: Child) -> Completion:
+        future = self.ctx._execution.call(child)
+        self._children[name] = child, future
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            if not self._pause:  # A TaskGroup takes a pause for a failure, and cancels the other tasks.
+                future.cancel()
+            raise
 
     def warn(self, text: str) -> None:
         self.ctx._say("warning", f"In {type(self.flow).__name__}, {self.name} {text}.")
@@ -112,17 +171,19 @@ class Turn:
             result = await rest
         except* Pause:
             pass
-        if self._pause and self._children:
-            await asyncio.wait(self._children.values())
-            for name, future in self._children.items():
+        if self._pause:
+            await self.quiet()
+            for name, (child, future) in self._children.items():
+                known: dict[str, Any] = self.memo.setdefault(name, {"key": child.key})
                 if not future.cancelled():
                     done = future.result()
-                    self.memo[name] = {"output": self.ctx._open(done).output} if done.ok else {"failure": done.result}
+                    known |= {"output": self.ctx._open(done).output} if done.ok else {"failure": done.result}
         self._end(result, check)
 
     def _end(self, result: Any, check: Callable[[Any], Any]) -> None:
         record = {"pause": self._pause, "memo": self.memo} if self._pause else {"result": check(result)}
-        self.before_end()
+        if self.store_values:
+            self.shared["store"] = self.store_values(True)
         self.shared["self"] = self._fields()
         kept = self.ctx._pack({key: self.shared.get(key) for key in ("self", "store")}, f"What {self.name} left")
         if len(kept.text) > (limit := self.ctx._settings.max_state_bytes):
@@ -130,8 +191,18 @@ class Turn:
                 f"{self.name} left {len(kept.text):,} bytes on self and in the store, past the limit of {limit:,}. "
                 "Pass large data from step to step instead, or raise ORCHESTRATOR_MAX_STATE_BYTES."
             )
-        record |= {"changes": list(difference(self._before, self.shared)), "sent": self.sent, "blind": self.blind}
+        record |= {"changes": self._changes(), "sent": self.sent, "blind": self.blind}
         self.ctx.output = {key: value for key, value in record.items() if value is not None and value != []}
+
+    def _changes(self) -> list[Change]:
+        fields = self.shared["self"]
+        rebound = [["self", name] for name, value in fields.items() if value is not self._restored.get(name, value)]
+        changes = difference(self._before, self.shared, self.assigned + rebound, self.blind)
+        # A change holds its name in its path, where masking by name would not find it.
+        names = self.ctx._secrets.names
+        return [
+            [path, *(value if names.isdisjoint(path) else map(marked_sensitive, value))] for path, *value in changes
+        ]
 
     def _fields(self) -> dict[str, Any]:
         before, fields = self._before["self"], {}

@@ -8,7 +8,7 @@ import json
 import math
 import uuid
 import zoneinfo
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -103,6 +103,8 @@ class _Packer:
                 f for f in dataclasses.fields(value) if not (self.canonical and _is_default(f, getattr(value, f.name)))
             ]
             tag, content = "dataclass", self.fields((f.name, getattr(value, f.name)) for f in fields)
+        elif isinstance(value, Awaitable):
+            raise _Unstorable("a call that lacks its `await`")
         else:
             raise _Unstorable(f"an instance of {type(value).__qualname__}")
         path = class_path(type(value))
@@ -174,6 +176,10 @@ def pack(value: Any, what: str, secrets: Secrets | None = None, *, foreign: bool
         raise WorkflowDataError(f"{what} cannot be stored: it holds {error.what}{place}. {_REMEDY}.") from None
     except RecursionError:
         raise WorkflowDataError(f"{what} cannot be stored: it contains itself or is nested too deeply.") from None
+
+
+def marked_sensitive(value: Any) -> Packed:
+    return Packed(f'{{"$":"sensitive","v":{pack(value, "A sensitive value").text}}}')
 
 
 def pack_list(items: Iterable[Packed]) -> Packed:

@@ -1,12 +1,16 @@
 """Which fields are sensitive, and which of their values one execution has seen."""
 
 import functools
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, TypeAlias, TypeVar
 
-from pydantic import BaseModel, Field
+import pydantic_core
+from pydantic import BaseModel, Field, SecretStr
 
 MASK = "********"
+_QUOTED_INPUT = re.compile(r", input_value=.{0,200}?(?=, input_type=)", re.DOTALL)
+"""pydantic's errors quote their input with the middle cut out, so the whole value cannot be found there."""
 _SHORTEST = 4  # A shorter value would match too much harmless text.
 _FEW = 64  # Past this many values only whole strings are matched, to keep a batch linear.
 
@@ -33,6 +37,21 @@ def sensitive_fields(model: type[BaseModel]) -> frozenset[str]:
     )
 
 
+def json_data(value: Any) -> Any:
+    """As pydantic writes it, except that a `SecretStr` keeps its text. Raises `ValueError` for what it cannot write."""
+    return pydantic_core.to_jsonable_python(_revealed(value), by_alias=True)
+
+
+def _revealed(value: Any) -> Any:
+    if isinstance(value, BaseModel):
+        return _revealed(value.model_dump(by_alias=True))
+    if isinstance(value, dict):
+        return {key: _revealed(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_revealed(item) for item in value]
+    return value.get_secret_value() if isinstance(value, SecretStr) else value
+
+
 class Secrets:
     """Follows sensitive values through one execution, so that a copy under another name is masked too."""
 
@@ -53,6 +72,8 @@ class Secrets:
         return text in self.values or (len(self.values) <= _FEW and any(value in text for value in self.values))
 
     def scrub(self, text: str) -> str:
+        if self.names or self.values:
+            text = _QUOTED_INPUT.sub("", text)
         for value in sorted((value for value in self.values if value in text), key=len, reverse=True):
             text = text.replace(value, MASK)
         return text

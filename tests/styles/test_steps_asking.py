@@ -238,16 +238,13 @@ class CollectThenAsk(Workflow):
     @step
     async def gather(self, ctx: Context, ev: Item) -> StopEvent | None:
         if events := ctx.collect_events(ev, [Item, Item]):
-            EFFECTS.append("asks")
-            await ctx.wait_for_event(HumanResponseEvent, InputRequiredEvent(asked=len(EFFECTS)))
+            await ctx.wait_for_event(HumanResponseEvent, InputRequiredEvent(asked=len(events)))
             return StopEvent([event.n for event in events])
 
 
-def test_collected_events_survive_a_question_and_changed_data_is_reported(h, effects):
+def test_collected_events_survive_a_question(h):
     h.will_answer("yes")
-    info = h.start(CollectThenAsk).wait()
-    assert info.output == [1, 2]
-    assert "gather asked about other data after the answer" in info.warnings[0]
+    assert h.start(CollectThenAsk).result() == [1, 2]
 
 
 class Race(Workflow):
