@@ -1,5 +1,6 @@
 """A customer's message, read and answered by a model. What happens to the order is decided by code and by people."""
 
+import contextlib
 import os
 import re
 from typing import Annotated, Any, Literal
@@ -17,6 +18,7 @@ from orchestrator import (
     Context,
     Event,
     FunctionTool,
+    LimitError,
     OrchestratorError,
     RequestInput,
     RetryConfig,
@@ -132,8 +134,10 @@ arrange_exchange = Agent(
 
 
 @node
-def exchange_decision(ctx: Context) -> Decision:
-    """Goes by what the tool did, whatever the model says that it did."""
+async def exchange(ctx: Context, node_input: str) -> Decision:
+    """Goes by what the tool did, whatever the model says that it did, or if it never stops trying."""
+    with contextlib.suppress(LimitError):
+        await ctx.run_node(arrange_exchange, node_input)
     if _BOOKED in ctx.state:
         return Decision(order_id=ctx.state[_ORDER], outcome="exchanged", reason=f"Booked: {ctx.state[_BOOKED]}")
     return Decision(order_id=ctx.state[_ORDER], outcome="not_exchanged", reason="No exchange was booked")
@@ -169,9 +173,9 @@ support = Workflow(
     description="Reads a customer's message with a model, and refunds, exchanges or asks back.",
     edges=[
         (START, listen, read_wish, triage),
-        (triage, {"REFUND": refund, "EXCHANGE": arrange_exchange, "CLARIFY": ask_customer, "CLOSED": notify}),
+        (triage, {"REFUND": refund, "EXCHANGE": exchange, "CLARIFY": ask_customer, "CLOSED": notify}),
         (ask_customer, listen),
         (refund, refund_decision, notify),
-        (arrange_exchange, exchange_decision, notify),
+        (exchange, notify),
     ],
 )

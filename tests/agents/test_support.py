@@ -88,6 +88,16 @@ def test_an_exchange_is_booked_only_when_confirmed_once_and_for_the_named_order(
     assert shop.sql("select order_id, replacement from exchanges") == [(order, "size 42")]
 
 
+def test_a_model_that_insists_on_a_refused_exchange_does_not_fail_the_run(client, server, shop):
+    order = shop.order()
+    insisting = [calls(("book_exchange", {"order_id": order, "replacement": "size 42"})) for _ in range(4)]
+    server.script(wish("EXCHANGE", order), *insisting, says("Notice"))
+    run = client.start("support", f"Swap {order} for size 42")
+    for _ in range(3):
+        answer(client, run, {"confirmed": False})
+    assert outcome(run) == "not_exchanged"
+
+
 def test_an_old_order_cannot_be_exchanged(client, server, shop):
     order = shop.order(age=90)
     server.script(wish("EXCHANGE", order), says("Too late"))

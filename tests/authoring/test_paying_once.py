@@ -80,3 +80,29 @@ def test_a_class_that_a_deploy_removed_is_no_error_for_the_parent_to_catch(h, mo
     monkeypatch.undo()
     run.retry()
     assert (run.result(), h.calls(pay)) == ("Receipt", [])
+
+
+class Wire(BaseModel):
+    cents: int
+    kind: str = "external"
+
+
+def wire(node_input: Wire):
+    return "sent"
+
+
+def is_external(kind):
+    return kind == "external"
+
+
+wiring = Workflow(name="wiring", edges=[(START, wire)])
+guarded = [
+    Workflow(name=f"guarded_{n}", edges=[(START, node(each, require_confirmation=is_external))])
+    for n, each in enumerate([wire, wiring])
+]
+
+
+@pytest.mark.parametrize("flow", guarded, ids=["function", "workflow"])
+def test_a_confirmations_predicate_gets_the_inputs_fields_by_name(h, flow):
+    statuses = [h.start(flow, given).wait().status for given in ({"cents": 9}, {"cents": 9, "kind": "own"})]
+    assert statuses == ["waiting", "completed"]
