@@ -1,11 +1,22 @@
-"""Run flows in the workers of a Celery app that you already have."""
+"""The Celery app that runs flows, and the way to add them to one that you already have."""
 
 from celery import Celery
 
 from orchestrator.runtime import app as runtime
 from orchestrator.runtime.site import Site
 
-__all__ = ["install"]
+__all__ = ["app", "install"]
+
+app: Celery
+"""What `orchestrator worker` runs. It is made on first use, since its tuning must not reach another app's workers."""
+
+
+def __getattr__(name: str) -> Celery:
+    if name != "app":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from orchestrator.runtime import default
+
+    return default.app
 
 
 def install(app: Celery) -> None:

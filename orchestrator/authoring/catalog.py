@@ -13,29 +13,24 @@ Resolving one looks things up among what `load` found. It never imports.
 """
 
 import functools
-import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import itertools
 import json
-import os
-import pkgutil
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from pydantic import BaseModel
 
+from orchestrator.authoring import modules
 from orchestrator.authoring.convert import is_model, json_schema
 from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.function import FunctionNode
 from orchestrator.authoring.nodes import START, BaseNode, members
 from orchestrator.authoring.workflow import flow_input_type
-from orchestrator.errors import MissingCodeError, OrchestratorError, WorkflowDataError
+from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import Packed, pack, unpack
@@ -47,7 +42,7 @@ _order_as_completed = functools.cache(order_as_completed)
 
 
 class Catalog:
-    def __init__(self, modules: Iterable[ModuleType]) -> None:
+    def __init__(self, loaded: Iterable[ModuleType]) -> None:
         self.flows: dict[str, dict[str, BaseNode]] = {}
         """By name, then by where they stand. A name with two entries cannot be started."""
         self.sensitive: set[str] = set()
@@ -64,11 +59,11 @@ class Catalog:
         # Python lists a module after those that it imports. So a node's address is where it is defined, and does
         # not change when another module begins or ceases to import it.
         order = {name: position for position, name in enumerate(sys.modules)}
-        modules = sorted(modules, key=lambda module: order.get(module.__name__, len(order)))
-        self._modules = {module.__name__ for module in modules}
+        loaded = sorted(loaded, key=lambda module: order.get(module.__name__, len(order)))
+        self._modules = {module.__name__ for module in loaded}
         found = [
             (f"{module.__name__}:{label}", value)
-            for module in modules
+            for module in loaded
             for name, held in list(vars(module).items())
             if not name.startswith("__")
             for label, value in members(name, held)
@@ -87,16 +82,8 @@ class Catalog:
     @classmethod
     def load(cls, names: Iterable[str]) -> "Catalog":
         """Import the named modules, and every module of those that are packages."""
-        names = list(names)
         _order_as_completed()
-        if sys.path[:1] != [os.getcwd()]:
-            sys.path.insert(0, os.getcwd())
-        packages = {name.partition(".")[0] for name in names}
-        for package in packages - sys.modules.keys():
-            _prefer_local_folder(package)
-        for name in names:
-            _import_all(name)
-        return cls(module for name, module in list(sys.modules.items()) if name.partition(".")[0] in packages)
+        return cls(modules.load(list(names)))
 
     def _register(self, path: str, value: Any) -> None:
         if inspect.isfunction(value):
@@ -283,28 +270,3 @@ class Catalog:
 
 def clash(name: str, places: Iterable[str]) -> str:
     return f"Two flows are named {name!r} ({' and '.join(places)}). Rename one"
-
-
-def _prefer_local_folder(package: str) -> None:
-    """Python would let an installed package, such as our own `flows`, hide a folder without an `__init__.py`."""
-    folder = Path(package).resolve()
-    found = importlib.util.find_spec(package) if any(folder.glob("*.py")) else None
-    if found and found.origin and not (folder / "__init__.py").exists() and not folder.with_suffix(".py").exists():
-        spec = importlib.machinery.ModuleSpec(package, None, is_package=True)
-        spec.submodule_search_locations = [str(folder)]
-        sys.modules[package] = importlib.util.module_from_spec(spec)
-
-
-def _import_all(name: str) -> None:
-    try:
-        module = importlib.import_module(name)
-    except ModuleNotFoundError as error:
-        if not f"{name}.".startswith(f"{error.name}."):
-            raise
-        raise OrchestratorError(
-            f"There is no module {name!r} to load flows from. Run this in the folder that holds it, "
-            "or name your modules in ORCHESTRATOR_FLOWS."
-        ) from None
-    for child in pkgutil.iter_modules(getattr(module, "__path__", ())):
-        if not child.name.startswith(("__", "test_")) and child.name not in ("tests", "conftest"):
-            _import_all(f"{name}.{child.name}")

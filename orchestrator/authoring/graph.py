@@ -40,9 +40,8 @@ class Graph:
             elif isinstance(item, list | tuple) and len(item) >= 2:
                 self._chain(item)
             else:
-                raise ValueError(
-                    f"each item of edges is an Edge or a chain such as (START, first, second), not {item!r}"
-                )
+                given = getattr(item, "name", None) or getattr(item, "__name__", None) or repr(item)
+                raise ValueError(f"each item of edges is an Edge or a chain such as (START, one, two), not {given}")
         if self.nodes:
             self._check()
         joins = [name for name, node in self.nodes.items() if isinstance(node, JoinNode)]

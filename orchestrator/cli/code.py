@@ -52,6 +52,7 @@ def _place(error: BaseException) -> str:
 def local_flow(catalog: "Catalog", settings: "Settings", name: str) -> "Flow":
     import difflib
 
+    from orchestrator.authoring.modules import places
     from orchestrator.client.models import Flow
 
     if name not in catalog.flows:
@@ -60,7 +61,7 @@ def local_flow(catalog: "Catalog", settings: "Settings", name: str) -> "Flow":
             hint = f"Did you mean {' or '.join(near)}?"
         else:
             hint = f"The flows are: {', '.join(known) or 'none'}. ORCHESTRATOR_FLOWS names the modules to load."
-        raise NotFoundError(f"There is no flow named {name!r} in the module {settings.flows!r}. {hint}")
+        raise NotFoundError(f"There is no flow named {name!r} in {places(settings._flow_modules)}. {hint}")
     flow = Flow(name=name, **catalog.announcements()[name])
     if flow.problem:
         raise OrchestratorError(f"{flow.problem}.")

@@ -6,6 +6,8 @@ import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from orchestrator.errors import NotFoundError
+
 if TYPE_CHECKING:
     from orchestrator.client.client import Client
     from orchestrator.client.views import Views
@@ -39,4 +41,10 @@ def connect() -> Iterator[Connection]:
     client = Client.__new__(Client)  # Without the imports that only a long-lived client gains by.
     client._connect(None)
     with client:
-        yield Connection(client, Views(client._store, masked=True), client._store, client._settings)
+        try:
+            yield Connection(client, Views(client._store, masked=True), client._store, client._settings)
+        except NotFoundError as error:
+            if client._embedded and str(error).startswith(("There is no run", "There is no request")):
+                place = f"this is the embedded server in {client._settings.data_dir}"
+                raise NotFoundError(f"{error}\nWith no ORCHESTRATOR_REDIS_URL set, {place}.") from None
+            raise

@@ -102,7 +102,7 @@ class _Crew:
         options = [f"--address={_HOST}", f"--port={port}", "--read-only", "--max-tasks=20000"]
         options.append("--tasks-columns=name,args,state,received,runtime,worker,uuid")  # args is the run's id
         # In the environment, since any user of the machine can read a command line.
-        arguments = ["celery", "-A", "orchestrator.runtime.default", "flower", *options]
+        arguments = ["celery", "-A", "orchestrator.celery", "flower", *options]
         self._start("flower", arguments, FLOWER_BASIC_AUTH=f"dev:{password}")
         return port, password
 

@@ -35,6 +35,8 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
         remark(f"  See where:  {hints.about('show', info.id)}")
         if info.status != "cancelled":
             remark(f"  Once the cause is mended, go on from there:  {hints.about('retry', info.id)}")
+            if not connection.embedded:
+                remark("  If you change the code, restart the workers first.")
 
 
 def _print_heading(info: RunInfo) -> None:
@@ -122,7 +124,8 @@ def _print_rows(info: RunInfo, rows: list[Row], others: Row) -> None:
         (["" if row.get(name) is None else brief(row[name], 70) for name in names[:_COLUMNS]] for row in shown),
     )
     if len(rows) > _ROWS or len(names) > _COLUMNS:
-        say(f"… all {len(rows):,} rows in full: {hints.about('export', info.id)}")
+        cut = f"{len(rows):,} rows" if len(rows) > _ROWS else "columns"
+        say(f"… all {cut} in full: {hints.about('export', info.id)}")
     for name, value in others.items():
         if value != tally:
             say(f"{one_line(name)}: {brief(value, 500)}")

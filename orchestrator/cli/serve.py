@@ -33,7 +33,10 @@ def register(app: typer.Typer) -> None:
 def _serving() -> Iterator[None]:
     """Checks for the extra, and makes Ctrl-C and SIGTERM an orderly end."""
     if not all(map(importlib.util.find_spec, ("fastapi", "uvicorn", "jinja2", "python_multipart"))):
-        raise OrchestratorError("The HTTP service is not installed. Install this package with its extra `web`.")
+        raise OrchestratorError(
+            "The HTTP service is not installed. Add the extra `web`, or `all` for Flower too. In the project's "
+            "clone: pip install '.[all]'"
+        )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         yield
@@ -86,6 +89,8 @@ def create_token(
         raise OrchestratorError("Give --role once for each role, as in: --role submit --role review")
     with connect() as connection:
         print(access.create_token(connection.store, name, role))
+    if named := sorted(set(role) - {"submit", "review", "audit", "operate"}):
+        remark(f"Not built in, and good only for requests that name it: {', '.join(named)}.", "dim")
 
 
 def list_tokens(as_json: AsJson = False) -> None:

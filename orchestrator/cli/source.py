@@ -12,7 +12,7 @@ import typer
 from orchestrator.cli.code import load_catalog, local_flow
 from orchestrator.cli.connection import connect
 from orchestrator.cli.options import AsJson, Exit, FlowName
-from orchestrator.cli.terminal import json_text, one_line, print_json, print_text, say
+from orchestrator.cli.terminal import json_text, one_line, print_json, print_text, remark, say
 from orchestrator.errors import NotFoundError
 
 if TYPE_CHECKING:
@@ -67,6 +67,7 @@ def check(as_json: AsJson = False) -> None:
     from orchestrator.runtime.hashing import fix_hash_seed
 
     fix_hash_seed()  # As a worker does, or a parent that loops over a set would replay differently here.
+    from orchestrator.authoring.modules import places
     from orchestrator.engine.check import check_open_runs
 
     with connect() as connection, contextlib.redirect_stdout(sys.stderr):
@@ -79,5 +80,6 @@ def check(as_json: AsJson = False) -> None:
             say(f"{finding.run_id}  {one_line(finding.flow)}", "bold")
             say(f"  {finding.problem}")
         runs = f"{len(findings):,} open run{'s' * (len(findings) != 1)}"
+        remark(f"The code is that in {places(connection.settings._flow_modules)}.", "dim")
         say(f"Checked {runs}: {len(sticking) or 'none'} would stick.", "red" if sticking else "green")
     raise typer.Exit(Exit.FAILED if sticking else Exit.COMPLETED)

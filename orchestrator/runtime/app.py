@@ -7,6 +7,7 @@ from typing import Any
 import billiard.pool
 from celery import Celery, bootsteps, signals
 
+from orchestrator.authoring.modules import places
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.runtime import task, transport
 from orchestrator.runtime.site import Site
@@ -50,6 +51,8 @@ def install(app: Celery, site: Site) -> None:
     def ready(sender: Any, **_: Any) -> None:
         if sender.app is app:
             supervisors[-1].consuming()
+            flows = ", ".join(sorted(site.catalog.flows)) or "none"
+            logger.info("Flows from %s: %s.", places(site.settings._flow_modules), flows)
 
     def stop(sender: Any, **_: Any) -> None:
         # A step's own `stop` would come before the pool has drained, and running nodes still need the lease.

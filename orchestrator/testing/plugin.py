@@ -1,12 +1,22 @@
 """The `harness` fixture. pytest finds it by an entry point."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
 
 if TYPE_CHECKING:
     from orchestrator.testing._harness import Harness
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests() -> None:
+    """Let tests import the project's `flows` as a worker would, and not the examples of that name."""
+    if Path("flows").is_dir():
+        from orchestrator.authoring.modules import prefer_current_folder
+
+        prefer_current_folder(["flows"])
 
 
 @pytest.fixture

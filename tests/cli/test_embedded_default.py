@@ -94,7 +94,8 @@ def test_the_demo_pauses_and_is_carried_on_by_the_commands_it_prints(project):
 
 def test_a_project_has_its_own_flows_and_workers_packages(project):
     project.own_flows()
-    assert "The flows are: approval" in project.cli("run", "xyz", code=2)
+    assert f"in {project.folder}/flows. The flows are: approval" in project.cli("run", "xyz", code=2)
+    assert "no ORCHESTRATOR_REDIS_URL set" in project.cli("show", "xyz", code=2)
     assert json.loads(project.cli("run", "far", "--json"))["output"] == "AWAY"
     (project.folder / "flows/later.py").write_text(
         "from flows.mine import *\nlater = Workflow(name='later', edges=[(START, shout)])\n"

@@ -26,7 +26,9 @@ def signature(function):
         return parameter.replace(annotation=parameter.empty, default=parameter.default if plain else ...)
 
     shown = found.replace(parameters=map(bare, found.parameters.values()), return_annotation=found.empty)
-    return str(shown).replace("Ellipsis", "...") + (" async" if inspect.iscoroutinefunction(function) else "")
+    return str(shown).replace("Ellipsis", "...") + (
+        " async" if inspect.iscoroutinefunction(inspect.unwrap(function)) else ""
+    )
 
 
 def members(name, cls):
