@@ -106,7 +106,7 @@ class Forgetful(Store):
         super().__init__(url)
         self._loses_reply = loses_reply
 
-    def script(self, name, arguments, blobs=()):
+    def script(self, name, arguments, *more):
         if self._loses_reply(name):
-            super().script(name, arguments, blobs)
-        return super().script(name, arguments, blobs)
+            super().script(name, arguments, *more)
+        return super().script(name, arguments, *more)
