@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from orchestrator.agents.errors import InstructionError
 from orchestrator.agents.shapes import as_text
+from orchestrator.authoring.convert import fields_of
 from orchestrator.authoring.state import State
 
 _NAME = r"[^\W\d]\w*"
@@ -73,8 +74,5 @@ def _field(path: str, value: Any, source: str) -> Any:
 
 
 def _fields(value: Any) -> dict[Any, Any]:
-    if isinstance(value, BaseModel):
-        return dict(value) | {name: getattr(value, name) for name in type(value).model_computed_fields}
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value if isinstance(value, dict) else {}
+    computed = type(value).model_computed_fields if isinstance(value, BaseModel) else {}
+    return fields_of(value) | {name: getattr(value, name) for name in computed}

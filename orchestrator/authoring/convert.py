@@ -70,6 +70,15 @@ def _has_factory(reader: TypeAdapter[Any]) -> bool:
     return False
 
 
+def fields_of(value: Any) -> dict[Any, Any]:
+    """Those of a model, a dataclass or a dict. Any other value has none."""
+    if isinstance(value, BaseModel):
+        return dict(iter(value))
+    if dataclasses.is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return value if isinstance(value, dict) else {}
+
+
 def _open_models(value: Any) -> Any:
     if isinstance(value, BaseModel):
         return {name: _open_models(item) for name, item in value}

@@ -1,14 +1,11 @@
 """One execution of any node: its confirmation, its body and its output."""
 
-import dataclasses
 import inspect
 from collections.abc import Coroutine
 from typing import Any
 
-from pydantic import BaseModel
-
 from orchestrator.authoring.context import Context
-from orchestrator.authoring.convert import convert
+from orchestrator.authoring.convert import convert, fields_of
 from orchestrator.authoring.events import RequestInput
 from orchestrator.authoring.function import Signature
 from orchestrator.authoring.nodes import BaseNode
@@ -79,18 +76,10 @@ def _needs_confirmation(node: BaseNode, ctx: Context, arguments: dict[str, Any])
     takes_all = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(predicate).parameters.values())
     taken = {name: value for name, value in offered.items() if takes_all or name in signature.parameters}
     if "node_input" in offered and (wanted := signature.parameters.keys() - taken.keys()):
-        taken |= {name: value for name, value in _fields(node, offered["node_input"]).items() if name in wanted}
+        # A model sees the fields of a node's one input as the parameters of a tool.
+        fields = fields_of(convert(flow_input_type(node), offered["node_input"]))
+        taken |= {name: value for name, value in fields.items() if name in wanted}
     if signature.receiver and signature.receiver not in taken:
         taken[signature.receiver] = offered.get("node_input", ctx._input())
     # A coroutine is truthy, so an async predicate errs on the side of asking.
     return bool(predicate(**taken, **dict.fromkeys(signature.contexts, ctx)))
-
-
-def _fields(node: BaseNode, value: Any) -> dict[str, Any]:
-    """Those of a node's one input, which a model sees as the parameters of a tool."""
-    value = convert(flow_input_type(node), value)
-    if isinstance(value, BaseModel):
-        return dict(iter(value))
-    if dataclasses.is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    return value if isinstance(value, dict) else {}
