@@ -14,7 +14,7 @@ STDIN = "-"
 def parse(text: str, what: str, *, or_text: bool = False) -> Any:
     """`text` as JSON. With `or_text`, what does not begin like JSON is itself the value."""
     try:
-        return strict_json.decoder().decode(text)
+        return strict_json.loads(text)
     except (ValueError, RecursionError) as error:
         if or_text and not text.lstrip().startswith(("{", "[", '"')):
             return text

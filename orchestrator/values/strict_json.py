@@ -27,3 +27,6 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def decoder(fraction: Callable[[str], Any] = _finite) -> json.JSONDecoder:
     return json.JSONDecoder(parse_float=fraction, parse_constant=_refuse_number, object_pairs_hook=_object)
+
+
+loads = decoder().decode

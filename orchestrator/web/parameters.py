@@ -58,6 +58,6 @@ def parse_json(text: str | bytes) -> Any:
     """Strictly: no NaN or repeated key, no half of a surrogate pair, no nesting without end."""
     try:
         pydantic_core.from_json(text)
-        return strict_json.decoder().decode(text if isinstance(text, str) else text.decode())
+        return strict_json.loads(text if isinstance(text, str) else text.decode())
     except ValueError as error:
         raise WorkflowDataError(f"That is not valid JSON: {error}.") from None
