@@ -7,7 +7,7 @@ import unicodedata
 import uuid
 from typing import Any
 
-from orchestrator.client.views import no_such_run
+from orchestrator.client.views import no_such_request, no_such_run
 from orchestrator.errors import (
     ConflictError,
     InvalidAnswerError,
@@ -105,7 +105,7 @@ def answer(
     _check_name(by, "by")
     found = queries.requests(store, [request_id]) if isinstance(request_id, str) else []
     if not found:
-        raise NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+        raise no_such_request(request_id)
     _, request, _ = found[0]
     reopened = ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
     if opened_at and request["status"] == "open" and round(opened_at.timestamp() * 1000) != request["opened"]:

@@ -51,6 +51,10 @@ def no_such_run(run_id: str) -> NotFoundError:
     )
 
 
+def no_such_request(request_id: str) -> NotFoundError:
+    return NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+
+
 class Views:
     """With `masked`, sensitive values are hidden. Commands and pages use that."""
 
@@ -115,7 +119,7 @@ class Views:
         """Open or settled."""
         for request in self._requests([request_id]):
             return request
-        raise NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+        raise no_such_request(request_id)
 
     def requests(
         self,
