@@ -217,8 +217,7 @@ class Slot(Reader):
                 record = json.loads(redis.hget(keys.RUN + lease.key, f"x{lease.id}") or "{}")
         except UnavailableError:
             return False
-        unwanted = bool(record.get("cancelled") or record.get("interrupt"))
-        return unwanted or record.get("token") != lease.execution["token"]
+        return "interrupt" in record or record.get("token") != lease.execution["token"]
 
     def release(self, lost: bool) -> None:
         patiently(lambda: self.store.script("release", self._identity | {"lost": lost}))

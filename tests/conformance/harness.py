@@ -40,10 +40,14 @@ def hit(ctx, label):
     return probe.hit(f"{ctx.node_path.partition('@')[0]} {label}")
 
 
+def was_hit(ctx, label):
+    folder, flow = pathlib.Path(os.environ["PROBE_DIR"]), ctx.node_path.partition("@")[0]
+    return probe.counts(folder, __name__)[f"{flow} {label}"] > 0
+
+
 async def reached(ctx, label):
     """Hold a leaf until `label` has been hit, so that no order depends on timing."""
-    folder, flow = pathlib.Path(os.environ["PROBE_DIR"]), ctx.node_path.partition("@")[0]
-    while not probe.counts(folder, __name__)[f"{flow} {label}"]:
+    while not was_hit(ctx, label):
         await asyncio.sleep(0.05)
 
 

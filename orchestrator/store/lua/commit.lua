@@ -168,6 +168,10 @@ function outcomes.interrupted() enqueue(x) end
 local following
 if args.outcome ~= 'complete' and (x.cancelled or doomed(x)) then
   settle(close(x, 'cancelled'))
+elseif args.outcome ~= 'complete' and x.interrupt then -- Cancelled, and called again since.
+  local parent = close(x, 'cancelled')
+  revive(x)
+  settle(parent)
 else
   if args.outcome ~= 'hand_back' then record() end
   following = outcomes[args.outcome]()

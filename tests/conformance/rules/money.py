@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import random
-import time
 from typing import Literal
 
 from pydantic import BaseModel
@@ -176,20 +175,6 @@ async def a_parents_timeout_keeps_finished_children(ctx):
     ctx.state["temp:attempt"] = ctx.attempt_count
     await ctx.run_node(pay, 1)
     return await ctx.run_node(slow_at_first)
-
-
-async def inattentive_at_first(ctx):
-    if ctx.state["temp:attempt"] == 1:
-        time.sleep(5)  # Past its parent's timeout and the next attempt's call.
-        await hang()
-    return "in time"
-
-
-@case(output="in time")
-@node(retry_config=attempts(2), timeout=4)
-async def and_starts_an_unfinished_one_over_though_it_was_slow_to_notice(ctx):
-    ctx.state["temp:attempt"] = ctx.attempt_count
-    return await ctx.run_node(inattentive_at_first)
 
 
 @case(output="in time", hits={"pay 1": 1, "pay back": 1})

@@ -35,11 +35,12 @@ local function close(x, status)
   return parent
 end
 
--- A running leaf is only marked, so that a payment that it does make is recorded.
+-- A running leaf is only marked, so that a payment that it does make is recorded. A new call takes `cancelled` away and
+-- leaves `interrupt`: unless the leaf completes, it starts over, whether or not it had noticed by then.
 local function cancel(x)
   if ENDED[x.status] then return end
   if x.status == 'running' and not x.journal then
-    x.cancelled = true
+    x.cancelled, x.interrupt = true, true
     return close_requests(x, UNANSWERED)
   end
   settle(close(x, 'cancelled'))
@@ -59,8 +60,6 @@ local function reap(budget)
       local known = run.records['x' .. child]
       local record = load(run, child)
       if ENDED[record.status] then run.records['x' .. child] = known else cancel(record) end
-      -- The parent's next attempt may call a running leaf again before it has noticed. It has to start over all the same.
-      record.interrupt = record.cancelled
     else
       call('LPOP', K.REAPING)
       if x and x.reap then
