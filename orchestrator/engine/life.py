@@ -87,9 +87,10 @@ class Life:
         if timeout is None:
             outcome = execution.start(body)
         else:
+            deadline = time.monotonic() + timeout  # Before the alarm is set, so a node that swallows it is late.
             try:
                 with alarm(timeout, lambda: execution.interruptible, may_exit):
-                    outcome = execution.start(body, time.monotonic() + timeout)
+                    outcome = execution.start(body, deadline)
             except Overrun as error:
                 outcome = Raised(error, [])
         return outcome or execution.advance(self._steps, optional)

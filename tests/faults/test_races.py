@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import signal
+import time
 
 import pytest
 
@@ -225,3 +227,19 @@ def test_a_payment_keeps_its_key_though_branches_end_in_another_order_after_a_ro
             h.answer(request.id, "yes")
             run.wait()
     assert len(paid) == len({key for _, key in paid}) == 2
+
+
+@node(timeout=0.3)
+def swallows_its_timeout():
+    with contextlib.suppress(BaseException):
+        time.sleep(30)
+    return "swallowed"
+
+
+stubborn = Workflow(name="stubborn", edges=[(START, swallows_its_timeout)])
+
+
+def test_a_node_that_swallows_its_timeout_fails_though_its_process_paused_as_the_alarm_was_set(h, monkeypatch):
+    set_alarm = signal.setitimer
+    monkeypatch.setattr(signal, "setitimer", lambda *arguments: (set_alarm(*arguments), time.sleep(0.1))[0])
+    assert "NodeTimeoutError" in (h.start(stubborn).wait().error or "")
