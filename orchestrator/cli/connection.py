@@ -6,8 +6,6 @@ import gc
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from orchestrator.errors import NotFoundError
-
 if TYPE_CHECKING:
     from orchestrator.client.client import Client
     from orchestrator.client.views import Views
@@ -34,7 +32,7 @@ def connect() -> Iterator[Connection]:
     # Imports are most of a short command's time. They leave no garbage, so the collector is kept off what they make.
     gc.disable()
     from orchestrator.client.client import Client
-    from orchestrator.client.views import Views
+    from orchestrator.client.views import UnknownIdError, Views
 
     gc.freeze()
     gc.enable()
@@ -43,8 +41,8 @@ def connect() -> Iterator[Connection]:
     with client:
         try:
             yield Connection(client, Views(client._store, masked=True), client._store, client._settings)
-        except NotFoundError as error:
-            if client._embedded and str(error).startswith(("There is no run", "There is no request")):
+        except UnknownIdError as error:
+            if client._embedded:
                 place = f"this is the embedded server in {client._settings.data_dir}"
-                raise NotFoundError(f"{error}\nWith no ORCHESTRATOR_REDIS_URL set, {place}.") from None
+                raise UnknownIdError(f"{error}\nWith no ORCHESTRATOR_REDIS_URL set, {place}.") from None
             raise

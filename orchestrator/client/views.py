@@ -45,14 +45,18 @@ def _entry_id(cursor: str | None) -> str | None:
     return cursor
 
 
-def no_such_run(run_id: str) -> NotFoundError:
-    return NotFoundError(
+class UnknownIdError(NotFoundError):
+    """This Redis holds no such run or request, though another may."""
+
+
+def no_such_run(run_id: str) -> UnknownIdError:
+    return UnknownIdError(
         f"There is no run {run_id!r}. It may have expired: `orchestrator list` shows those that are kept."
     )
 
 
-def no_such_request(request_id: str) -> NotFoundError:
-    return NotFoundError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
+def no_such_request(request_id: str) -> UnknownIdError:
+    return UnknownIdError(f"There is no request {request_id!r}. `orchestrator requests` lists the open ones.")
 
 
 class Views:

@@ -127,3 +127,11 @@ def test_a_deadline_that_passed_while_nothing_ran_is_met_by_the_next_command(pro
     with attach(Path(project.data)) as server, redis.Redis.from_url(server.url) as connection:
         connection.hincrby(keys.CONFIG, "skew", 24 * 3600 * 1000)
     assert json.loads(project.cli("run", "hurried", "--run-id", "late", "--json"))["output"] == "too late"
+
+
+def test_an_unknown_id_says_which_server_was_asked(project):
+    project.own_flows()
+    where = f"embedded server in {project.data}"
+    assert where in project.cli("show", "absent", code=2)
+    assert where in project.cli("answer", "absent", "true", code=2)
+    assert where not in project.cli("run", "absent", code=2)
