@@ -29,7 +29,7 @@ from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.function import FunctionNode
 from orchestrator.authoring.nodes import START, BaseNode, members
-from orchestrator.authoring.workflow import flow_input_type
+from orchestrator.authoring.workflow import Workflow, flow_input_type
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
 from orchestrator.values.classes import class_path, loaded_class
@@ -157,6 +157,7 @@ class Catalog:
                 "description": flow.description,
                 "outline": flow._outline(),
                 "input_schema": json_schema(flow_input_type(flow)),
+                "preview": flow.preview if isinstance(flow, Workflow) else None,
             } | ({"problem": clash(name, found)} if others else {})
         return told
 

@@ -23,6 +23,8 @@ class Workflow(BaseNode):
     edges: Sequence[Any] = ()
     max_concurrency: int | None = None
     rerun_on_resume: bool | None = True
+    preview: str | None = None
+    """The name of a flow that takes the same input, changes nothing, and says what this one would do."""
 
     _kind: ClassVar[str] = "workflow"
     _is_flow: ClassVar[bool] = True

@@ -124,5 +124,7 @@ class Flow(_View):
     description: str
     input_schema: dict[str, Any] | None
     outline: dict[str, Any]
+    preview: str | None = None
+    """The flow that says what this one would do with an input."""
     problem: str | None = None
     """Why it cannot be started."""
