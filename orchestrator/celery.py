@@ -2,8 +2,8 @@
 
 from celery import Celery
 
-from orchestrator.runtime import app as runtime
-from orchestrator.runtime.site import Site
+from orchestrator.worker.celery import app as setup
+from orchestrator.worker.shared import Shared
 
 __all__ = ["app", "install"]
 
@@ -14,7 +14,7 @@ app: Celery
 def __getattr__(name: str) -> Celery:
     if name != "app":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from orchestrator.runtime import default
+    from orchestrator.worker.celery import default
 
     return default.app
 
@@ -27,4 +27,4 @@ def install(app: Celery) -> None:
     """
     if not vars(app).get("_has_orchestrator"):
         vars(app)["_has_orchestrator"] = True
-        runtime.install(app, Site())
+        setup.install(app, Shared())

@@ -37,16 +37,17 @@ class Settings(BaseSettings):
             raise ValueError("it must be set with ORCHESTRATOR_WEBHOOK_URL, since every delivery is signed")
         return secret
 
-    @property
-    def _flow_modules(self) -> list[str]:
-        return [name.strip() for name in self.flows.split(",") if name.strip()]
 
-    def _check_value_size(self, size: int, what: str) -> None:
-        if size > self.max_value_bytes:
-            raise LimitError(
-                f"{what} takes {size:,} bytes, past the limit of {self.max_value_bytes:,}. Keep large data in an "
-                "artifact (ctx.save_artifact) and pass its name, or raise ORCHESTRATOR_MAX_VALUE_BYTES."
-            )
+def flow_modules(settings: Settings) -> list[str]:
+    return [name.strip() for name in settings.flows.split(",") if name.strip()]
+
+
+def check_value_size(settings: Settings, size: int, what: str) -> None:
+    if size > settings.max_value_bytes:
+        raise LimitError(
+            f"{what} takes {size:,} bytes, past the limit of {settings.max_value_bytes:,}. Keep large data in an "
+            "artifact (ctx.save_artifact) and pass its name, or raise ORCHESTRATOR_MAX_VALUE_BYTES."
+        )
 
 
 def load_settings(**overrides: Any) -> Settings:

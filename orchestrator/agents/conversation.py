@@ -19,7 +19,7 @@ from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
 from orchestrator.agents.errors import ModelError
-from orchestrator.agents.records import Reply, ToolCall, Turn
+from orchestrator.agents.records import Exchange, Reply, ToolCall
 from orchestrator.agents.shapes import Shape, as_json, as_text
 from orchestrator.agents.tools import ANSWER_TOOL, Tool
 
@@ -34,7 +34,7 @@ class Conversation:
         structured = output_schema not in (None, str)
         self._answer = Shape.of(output_schema, "response", f"The output_schema of {agent}") if structured else None
 
-    def messages(self, instruction: str, value: Any, turns: list[Turn]) -> list[ModelMessage]:
+    def messages(self, instruction: str, value: Any, turns: list[Exchange]) -> list[ModelMessage]:
         instructions = instruction or None
         found: list[ModelMessage] = [
             ModelRequest([UserPromptPart(as_text(value) or _NO_INPUT)], instructions=instructions)

@@ -1,20 +1,17 @@
 """One request to a model, as a leaf."""
 
-from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Coroutine
+from typing import Any, ClassVar, Self
 
 from pydantic import PrivateAttr
 
 from orchestrator.agents.errors import InstructionError, ModelError
 from orchestrator.agents.instructions import fill
-from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.values.codec import unpack
-
-if TYPE_CHECKING:
-    from orchestrator.agents.agent import Agent
 
 
 class _Retry(RetryConfig):
@@ -28,28 +25,31 @@ class _Retry(RetryConfig):
 class ModelCall(BaseNode):
     """Workers find it by way of its agent, so neither the model nor its key is ever part of a record."""
 
-    _kind: ClassVar[str] = "model"
-    _agent: "Agent" = PrivateAttr()
+    _kind_: ClassVar[str] = "model"
+    _agent_: Any = PrivateAttr()
 
     @classmethod
-    def of(cls, agent: "Agent") -> Self:
+    def of(cls, agent: BaseNode) -> Self:
         retry = agent.retry_config and _Retry(**dict(agent.retry_config))
         call = cls(name="call_model", retry_config=retry, queue=agent.queue)
-        call._agent = agent
+        call._agent_ = agent
         return call
 
-    def _identity(self) -> str:
+    def _identity_(self) -> str:
         return "model call"
 
-    async def _run_impl(self, *, ctx: Context, node_input: Any) -> AsyncIterator[Any]:
-        agent = self._agent
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
+        return self._request(instance, arguments["node_input"])
+
+    async def _request(self, instance: Instance, node_input: Any) -> None:
+        agent = self._agent_
 
         def output_of(name: str) -> Any:
-            packed = ctx._latest_output(name)
-            return packed and unpack(packed, ctx._secrets)
+            packed = instance.latest_output(name)
+            return packed and unpack(packed, instance.secrets)
 
         value = convert(agent.input_schema, node_input["input"], parse_text=True)
-        instruction = fill(agent.instruction, agent.name, ctx.state, value, output_of)
+        instruction = fill(agent.instruction, agent.name, instance.state, value, output_of)
         try:
             from orchestrator.agents import conversation, provider
         except ImportError as error:
@@ -58,10 +58,12 @@ class ModelCall(BaseNode):
                 "Run `pip install 'orchestrator[agents]'` where the workers run, and restart them."
             ) from None
         async with provider.connect(agent.model, agent.name, agent.timeout) as model:
-            talk = conversation.Conversation(agent.name, agent._toolbox(), agent.output_schema)
+            talk = conversation.Conversation(agent.name, agent._toolbox_(), agent.output_schema)
             response = await provider.request(
                 model, talk.messages(instruction, value, node_input["turns"]), talk.parameters(model), agent.timeout
             )
         # Before the reply is judged: one that is thrown away was paid for too.
-        ctx._count(model_calls=1, input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens)
-        yield talk.read(response)
+        instance.count(
+            model_calls=1, input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens
+        )
+        instance.emit(talk.read(response))

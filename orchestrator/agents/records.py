@@ -3,16 +3,16 @@
 from typing import Any, TypedDict
 
 
-class Turn(TypedDict):
+class Exchange(TypedDict):
     """A reply that asked for tools, and their results in the order asked."""
 
     response: str
     results: list[Any]
 
 
-class Question(TypedDict):
+class Prompt(TypedDict):
     input: Any
-    turns: list[Turn]
+    turns: list[Exchange]
 
 
 class ToolCall(TypedDict):

@@ -26,9 +26,9 @@ class FunctionTool(Definition):
 
     def __init__(self, func: Any, **options: Any) -> None:
         super().__init__(**{"func": func} | options)
-        self._node()
+        self._node_()
 
-    def _node(self) -> BaseNode:
+    def _node_(self) -> BaseNode:
         return _changed(as_node(self.func), {name: value for name, value in self if name != "func"})
 
 
@@ -59,7 +59,7 @@ def toolbox(declared: Iterable[Any], timeout: float | None) -> dict[str, Tool]:
     """By name. A tool without a timeout gets `timeout`."""
     tools: dict[str, Tool] = {}
     for given in declared:
-        node = given._node() if isinstance(given, FunctionTool) else as_node(given)
+        node = given._node_() if isinstance(given, FunctionTool) else as_node(given)
         if node.name in tools or node.name == ANSWER_TOOL:
             raise ValueError(f"The tool name {node.name!r} is taken. Give another with FunctionTool(..., name=...).")
         binding = "node_input" if isinstance(node, FunctionNode) and _takes_arguments(node) else None
@@ -76,4 +76,4 @@ def _takes_arguments(node: FunctionNode[Any]) -> bool:
 
 def _changed(node: BaseNode, options: dict[str, Any]) -> BaseNode:
     changes = {name: value for name, value in options.items() if value is not None and value != getattr(node, name)}
-    return node._derive(**changes) if changes else node
+    return node._derive_(**changes) if changes else node

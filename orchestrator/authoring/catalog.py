@@ -48,14 +48,14 @@ class Catalog:
         self.sensitive: set[str] = set()
         self.queues: set[str] = set()
         """Every queue that a node names."""
-        self._nodes: dict[str, BaseNode] = {"START": START}
-        self._functions: dict[str, Any] = {}
+        self.nodes: dict[str, BaseNode] = {"START": START}
+        self.functions: dict[str, Any] = {}
         self._paths: dict[Any, str] = {}
         self._types: set[type] = set(_PLAIN_TYPES)
         self._wrapped: dict[Any, BaseNode] = {}
         self._key = object()
         self.resolve = functools.lru_cache(maxsize=4096)(self._resolve_spec)
-        START._memo[self._key] = {"ref": "START"}
+        START._memo_[self._key] = {"ref": "START"}
         # Python lists a module after those that it imports. So a node's address is where it is defined, and does
         # not change when another module begins or ceases to import it.
         order = {name: position for position, name in enumerate(sys.modules)}
@@ -70,13 +70,13 @@ class Catalog:
         ]
         for path, value in found:
             self._register(path, value)
-        defined = [(path, node) for path, node in self._nodes.items() if node._memo[self._key] == {"ref": path}]
+        defined = [(path, node) for path, node in self.nodes.items() if node._memo_[self._key] == {"ref": path}]
         for _, together in itertools.groupby(defined, lambda pair: pair[0].partition(":")[0]):
             self._tell_apart(together)
         for name, flows in self.flows.items():  # `node(flow, ...)` under the same name is no second flow.
             originals = list(flows.values())
-            self.flows[name] = {p: f for p, f in flows.items() if f._memo.get("origin", [None])[0] not in originals}
-        for node in list(self._nodes.values()):
+            self.flows[name] = {p: f for p, f in flows.items() if f._memo_.get("origin", [None])[0] not in originals}
+        for node in list(self.nodes.values()):
             self._adopt(node)
 
     @classmethod
@@ -98,10 +98,10 @@ class Catalog:
             if hasattr(value, "__orchestrator_node__") and not value.__module__.startswith("orchestrator."):
                 self._register(path, as_node(value))
         elif isinstance(value, BaseNode) and value is not START:
-            self._nodes[path] = value
-            if self._key not in value._memo:
-                value._memo[self._key] = {"ref": path}
-                if value._is_flow:
+            self.nodes[path] = value
+            if self._key not in value._memo_:
+                value._memo_[self._key] = {"ref": path}
+                if value._is_flow_:
                     self.flows.setdefault(value.name, {})[path] = value
 
     def _note_model(self, model: type[BaseModel], seen: set[Any]) -> None:
@@ -115,16 +115,16 @@ class Catalog:
 
     def _allow(self, function: Any, other_path: str) -> None:
         path = f"{function.__module__}:{function.__qualname__}"
-        if self._functions.setdefault(path, function) is not function:
-            self._functions[path := other_path] = function
+        if self.functions.setdefault(path, function) is not function:
+            self.functions[path := other_path] = function
         self._paths.setdefault(function, path)
 
     def _tell_apart(self, labelled: Iterable[tuple[str, BaseNode]]) -> None:
         """Of nodes that stand together and share a name and class, all but the first are known by their label too."""
         first: dict[tuple[str, str], BaseNode] = {}
         for label, node in labelled:
-            if "origin" not in node._memo and first.setdefault((node.name, node._identity()), node) is not node:
-                node._memo.setdefault((self._key, "label"), label)
+            if "origin" not in node._memo_ and first.setdefault((node.name, node._identity_()), node) is not node:
+                node._memo_.setdefault((self._key, "label"), label)
 
     def _adopt(self, node: BaseNode) -> None:
         """Give the nodes that `node` holds an address, and allow the functions that it holds."""
@@ -135,11 +135,11 @@ class Catalog:
                     self._allow(held, f"{node.name}.{label}")
                 elif isinstance(held, type):
                     self._types.add(held)
-        parts = [(label, part) for label, part in node._parts().items() if self._key not in part._memo]
+        parts = [(label, part) for label, part in node._parts_().items() if self._key not in part._memo_]
         self._tell_apart(parts)
         for label, part in parts:
-            if self._key not in part._memo:
-                part._memo[self._key] = {"part": label, "of": self._describe(node)}
+            if self._key not in part._memo_:
+                part._memo_[self._key] = {"part": label, "of": self._describe(node)}
                 self._adopt(part)
 
     def flow(self, name: str) -> BaseNode:
@@ -155,7 +155,7 @@ class Catalog:
             flow, *others = found.values()
             told[name] = {
                 "description": flow.description,
-                "outline": flow._outline(),
+                "outline": flow._outline_(),
                 "input_schema": json_schema(flow_input_type(flow)),
                 "preview": flow.preview if isinstance(flow, Workflow) else None,
             } | ({"problem": clash(name, found)} if others else {})
@@ -170,28 +170,28 @@ class Catalog:
 
     def address(self, node: BaseNode, given: bool, schema: str | None) -> tuple[str, str]:
         """The spec that a child's record holds, and the identity that its call is matched by."""
-        memo, key = node._memo, (self._key, given, schema)
+        memo, key = node._memo_, (self._key, given, schema)
         if key not in memo:
             spec = dumps({"node": self._describe(node), "name": node.name, "given": given, "schema": schema})
-            memo[key] = spec, digest(node.name, node._identity(), str(node.parallel_worker), self._original(node))
+            memo[key] = spec, digest(node.name, node._identity_(), str(node.parallel_worker), self._original(node))
         return memo[key]  # type: ignore[no-any-return]
 
     def _original(self, node: BaseNode) -> str:
         """What sets a node apart from others of its name and class. Options such as `timeout` do not."""
-        while "origin" in node._memo:
-            node = node._memo["origin"][0]
+        while "origin" in node._memo_:
+            node = node._memo_["origin"][0]
         if isinstance(node, FunctionNode):
             return self._paths.get(node.func, "")
-        if self._key not in node._memo:  # Built inside a parent, so its fields are as good as input.
+        if self._key not in node._memo_:  # Built inside a parent, so its fields are as good as input.
             return dumps(self._describe(node))
-        return f"{node.name} {node._memo.get((self._key, 'label'), '')}"
+        return f"{node.name} {node._memo_.get((self._key, 'label'), '')}"
 
     def _describe(self, value: Any) -> Any:
         if isinstance(value, BaseNode):
-            if self._key in value._memo:
-                return value._memo[self._key]
-            if "origin" in value._memo:
-                original, changed = value._memo["origin"]
+            if self._key in value._memo_:
+                return value._memo_[self._key]
+            if "origin" in value._memo_:
+                original, changed = value._memo_["origin"]
                 return {"copy": self._describe(original), "with": self._fields(value, changed)}
         if isinstance(value, Definition) and self._findable(type(value)):
             return {"class": class_path(type(value)), "with": self._fields(value, sorted(value.model_fields_set))}
@@ -247,9 +247,9 @@ class Catalog:
             case "dict":
                 return {self._build(key): self._build(item) for key, item in content}
             case "copy":
-                return self._adopted(self._build(content)._derive(**fields))
+                return self._adopted(self._build(content)._derive_(**fields))
             case "part":
-                found = self._build(address["of"])._parts().get(content)
+                found = self._build(address["of"])._parts_().get(content)
             case "class":
                 cls = loaded_class(content)
                 found = self._adopted(cls(**fields)) if cls and issubclass(cls, Definition) else None
@@ -257,7 +257,7 @@ class Catalog:
                 cls = loaded_class(content)
                 found = cls if cls and self._may_name(cls) else None
             case _:
-                found = {"ref": self._nodes, "func": self._functions}.get(form, {}).get(content)
+                found = {"ref": self.nodes, "func": self.functions}.get(form, {}).get(content)
         if found is None:
             kind = {"func": "function", "type": "class"}.get(form, "node")
             raise MissingCodeError(f"The code has no {kind} {content}")

@@ -74,4 +74,4 @@ def node(node_like: Any = None, **options: Any) -> Any:
     changes = {name: value for name, value in options.items() if value is not None}
     if callable(node_like) and not hasattr(node_like, "__orchestrator_node__") and not isinstance(node_like, type):
         return FunctionNode(func=node_like, **changes)
-    return as_node(node_like)._derive(**changes)
+    return as_node(node_like)._derive_(**changes)

@@ -12,6 +12,7 @@ from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert, is_model
 from orchestrator.authoring.definition import require_module_level
 from orchestrator.authoring.events import Event, RequestInput
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode, emit_all
 from orchestrator.errors import WorkflowDataError
 from orchestrator.values.sensitive import is_marked
@@ -43,6 +44,9 @@ class Signature:
         """The parameter that may get the input."""
         return "node_input" if "node_input" in self.parameters else next(iter(self.parameters), None)
 
+    def given_contexts(self, instance: Instance) -> dict[str, Context]:
+        return dict.fromkeys(self.contexts, Context(instance)) if self.contexts else {}
+
 
 def _hint(function: Callable[..., Any], annotation: Any) -> Any:
     """One annotation at a time, so that a name imported only for type checkers does not spoil the others."""
@@ -68,7 +72,7 @@ class FunctionNode(BaseNode, Generic[T]):
 
     @model_validator(mode="after")
     def _state_is_declared(self) -> Self:
-        self._check_state_schema(self.state_schema)
+        self._check_state_schema_(self.state_schema)
         return self
 
     @model_validator(mode="after")
@@ -83,7 +87,7 @@ class FunctionNode(BaseNode, Generic[T]):
                 )
         return self
 
-    def _check_state_schema(self, schema: type[BaseModel] | None) -> None:
+    def _check_state_schema_(self, schema: type[BaseModel] | None) -> None:
         if schema and self.parameter_binding == "state":
             signature = Signature.of(self.func)
             for name in signature.parameters:
@@ -94,24 +98,26 @@ class FunctionNode(BaseNode, Generic[T]):
 
     def _signature(self) -> Signature:
         """Read at first use, when the whole module is there to resolve annotations."""
-        memo = self._memo
+        memo = self._memo_
         if "signature" not in memo:
             memo["signature"] = Signature.of(self.func)
         return memo["signature"]  # type: ignore[no-any-return]
 
-    def _arguments(self, ctx: Context) -> dict[str, Any]:
-        signature, value = self._signature(), super()._arguments(ctx)["node_input"]
+    def _arguments_(self, instance: Instance) -> dict[str, Any]:
+        signature, value = self._signature(), super()._arguments_(instance)["node_input"]
         spread = self.parameter_binding == "node_input"
-        source: Any = (convert(dict, value, parse_text=True) if value is not None else {}) if spread else ctx.state
+        source: Any = (convert(dict, value, parse_text=True) if value is not None else {}) if spread else instance.state
         arguments = {}
         for name, parameter in signature.parameters.items():
             receives = not spread and name == signature.receiver
-            if name != "node_input" and not (receives and ctx._place.input_given) and name in source:
-                arguments[name] = ctx._argument(name, parameter.annotation, source[name])
-            elif name == "node_input" or (receives and (ctx._place.input_given or parameter.default is _EMPTY)):
-                arguments[name] = ctx._argument(name, parameter.annotation, value, parse_text=ctx._place.depth <= 1)
-                if name in ctx._secrets.names:
-                    ctx._secrets.remember(value)
+            if name != "node_input" and not (receives and instance.place.input_given) and name in source:
+                arguments[name] = instance.argument(name, parameter.annotation, source[name])
+            elif name == "node_input" or (receives and (instance.place.input_given or parameter.default is _EMPTY)):
+                arguments[name] = instance.argument(
+                    name, parameter.annotation, value, parse_text=instance.place.depth <= 1
+                )
+                if name in instance.secrets.names:
+                    instance.secrets.remember(value)
             elif parameter.default is _EMPTY:
                 raise WorkflowDataError(
                     f"{self.name} needs {name!r}, which is not in {'its input' if spread else 'state'}. "
@@ -119,33 +125,37 @@ class FunctionNode(BaseNode, Generic[T]):
                 )
         return arguments
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
-        result = self.func(**arguments, **dict.fromkeys(self._signature().contexts, ctx))
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
+        result = self.func(**arguments, **self._signature().given_contexts(instance))
         if isinstance(result, Coroutine) or inspect.isasyncgen(result):
-            return emit_all(ctx, result)
+            return emit_all(instance, result)
         for item in result if inspect.isgenerator(result) else [result]:
-            ctx._emit(item)
+            instance.emit(item)
         return None
 
-    def _input_type(self) -> Any:
+    def _output_hint_(self) -> T:
+        """For type checkers, which learn from it what `ctx.run_node` gives."""
+        raise NotImplementedError
+
+    def _input_type_(self) -> Any:
         if self.input_schema or self.parameter_binding != "state":
             return self.input_schema
         signature = Signature.of(self.func)
         return signature.parameters[signature.receiver].annotation if signature.receiver else None
 
-    def _edge_type(self) -> Any:
+    def _edge_type_(self) -> Any:
         """A parameter of another name may be filled from state."""
-        return self._input_type() if "node_input" in Signature.of(self.func).parameters else self.input_schema
+        return self._input_type_() if "node_input" in Signature.of(self.func).parameters else self.input_schema
 
-    def _output_type(self) -> Any:
-        returns = (self._memo.get("signature") or Signature.of(self.func)).returns
+    def _output_type_(self) -> Any:
+        returns = (self._memo_.get("signature") or Signature.of(self.func)).returns
         return self.output_schema or (returns if is_model(returns) and returns not in (Event, RequestInput) else None)
 
-    def _may_be_parent(self) -> bool:
+    def _may_be_parent_(self) -> bool:
         functions = (self.func, inspect.unwrap(self.func))
         return self.parallel_worker or any(
             inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions
         )
 
-    def _identity(self) -> str:
+    def _identity_(self) -> str:
         return f"{self.func.__module__}:{self.func.__qualname__}"

@@ -132,7 +132,7 @@ class Graph:
             source, target = self.nodes[link.source], self.nodes[link.target]
             if source.parallel_worker or target.parallel_worker:
                 continue
-            gives, takes = source._output_type(), target._edge_type()
+            gives, takes = source._output_type_(), target._edge_type_()
             if is_model(gives) and is_model(takes) and gives is not takes:
                 raise ValueError(f"{source.name} gives {gives.__name__}, but {target.name} takes {takes.__name__}")
 

@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_valid
 from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.retry import RetryConfig
 
 # Not any callable: a record can name a class, and must not be able to have it called.
@@ -17,7 +18,10 @@ _CONFIRMATIONS = (bool, types.FunctionType, types.MethodType, functools.partial)
 
 
 class BaseNode(Definition):
-    """Subclass it with fields of your own and an async generator `_run_impl`."""
+    """Subclass it with fields of your own and an async generator `_run_impl`.
+
+    Names of the form `_hook_` are the interface between a kind of node and the engine. They are not public.
+    """
 
     name: str
     description: str = ""
@@ -34,9 +38,9 @@ class BaseNode(Definition):
     require_confirmation: Any = False
     queue: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")
 
-    _kind: ClassVar[str] = "node"
-    _is_flow: ClassVar[bool] = False
-    _memo: dict[Any, Any] = PrivateAttr(default_factory=dict)
+    _kind_: ClassVar[str] = "node"
+    _is_flow_: ClassVar[bool] = False
+    _memo_: dict[Any, Any] = PrivateAttr(default_factory=dict)
     """What has been worked out about this very object. A copy starts without it."""
 
     def __hash__(self) -> int:
@@ -47,7 +51,7 @@ class BaseNode(Definition):
 
     def __copy__(self) -> Self:
         copy = super().__copy__()
-        copy._memo = {}
+        copy._memo_ = {}
         return copy
 
     @field_validator("name")
@@ -73,52 +77,56 @@ class BaseNode(Definition):
 
     # What the engine asks of a node.
 
-    def _arguments(self, ctx: Context) -> dict[str, Any]:
-        return {"node_input": ctx._argument("", self.input_schema, ctx._input(), parse_text=ctx._place.depth <= 1)}
+    def _arguments_(self, instance: Instance) -> dict[str, Any]:
+        return {
+            "node_input": instance.argument(
+                "", self.input_schema, instance.input(), parse_text=instance.place.depth <= 1
+            )
+        }
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         """Run to the end and give None, or give the coroutine that does."""
-        return emit_all(ctx, self._run_impl(ctx=ctx, **arguments))
+        return emit_all(instance, self._run_impl(ctx=Context(instance), **arguments))
 
-    def _output_type(self) -> Any:
+    def _output_type_(self) -> Any:
         return self.output_schema
 
-    def _input_type(self) -> Any:
+    def _input_type_(self) -> Any:
         return self.input_schema
 
-    def _edge_type(self) -> Any:
+    def _edge_type_(self) -> Any:
         """What an edge into this node is sure to be read as."""
-        return self._input_type()
+        return self._input_type_()
 
-    def _identity(self) -> str:
+    def _identity_(self) -> str:
         """With the name, what makes two calls calls of the same node."""
         return type(self).__name__
 
-    def _may_be_parent(self) -> bool:
+    def _may_be_parent_(self) -> bool:
         return True
 
-    def _own_retry(self) -> RetryConfig | None:
+    def _own_retry_(self) -> RetryConfig | None:
         return None if self.parallel_worker else self.retry_config
 
-    def _own_timeout(self) -> float | None:
+    def _own_timeout_(self) -> float | None:
         return None if self.parallel_worker else self.timeout
 
-    def _parts(self) -> dict[str, "BaseNode"]:
+    def _parts_(self) -> dict[str, "BaseNode"]:
         """The nodes that this one holds, under labels that are the same in every process."""
         return {
             label: held for name, value in self for label, held in members(name, value) if isinstance(held, BaseNode)
         }
 
-    def _outline(self) -> dict[str, Any]:
-        nodes = [{"name": "START", "kind": "start"}, {"name": self.name, "kind": self._kind}]
+    def _outline_(self) -> dict[str, Any]:
+        nodes = [{"name": "START", "kind": "start"}, {"name": self.name, "kind": self._kind_}]
         return {"nodes": nodes, "edges": [{"source": "START", "target": self.name, "label": None}]}
 
-    def _derive(self, **changes: Any) -> Self:
+    def _derive_(self, **changes: Any) -> Self:
         """A checked copy, which another process finds by way of the original."""
         copy = self.model_copy(update=changes)
         for name, value in changes.items():
             self.__pydantic_validator__.validate_assignment(copy, name, value)
-        copy._memo["origin"] = (self, tuple(changes))
+        copy._memo_["origin"] = (self, tuple(changes))
         return copy
 
 
@@ -131,15 +139,15 @@ def members(label: str, value: Any) -> list[tuple[str, Any]]:
     return [(label, value)]
 
 
-async def emit_all(ctx: Context, items: Any) -> None:
+async def emit_all(instance: Instance, items: Any) -> None:
     if hasattr(items, "__aiter__"):
         try:
             async for item in items:
-                ctx._emit(item)
+                instance.emit(item)
         finally:
             await items.aclose()
     else:
-        ctx._emit(await items)
+        instance.emit(await items)
 
 
 class Node(BaseNode):
@@ -158,17 +166,17 @@ class Node(BaseNode):
 class JoinNode(BaseNode):
     """Waits for all its predecessors, and outputs `{predecessor's name: output}`."""
 
-    _kind: ClassVar[str] = "join"
+    _kind_: ClassVar[str] = "join"
 
-    def _arguments(self, ctx: Context) -> dict[str, Any]:
+    def _arguments_(self, instance: Instance) -> dict[str, Any]:
         if self.input_schema is None:
-            return {"node_input": ctx._place.input}
-        return {"node_input": {name: convert(self.input_schema, value) for name, value in ctx._input().items()}}
+            return {"node_input": instance.place.input}
+        return {"node_input": {name: convert(self.input_schema, value) for name, value in instance.input().items()}}
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> None:
-        ctx.output = arguments["node_input"]
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> None:
+        instance.set_output(arguments["node_input"])
 
-    def _input_type(self) -> Any:
+    def _input_type_(self) -> Any:
         return None
 
 

@@ -4,7 +4,7 @@ import asyncio
 import functools
 from typing import Any
 
-from orchestrator.authoring.context import Context
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import LimitError
 from orchestrator.replay.journal import Completion
@@ -12,36 +12,36 @@ from orchestrator.values.codec import Packed, pack_list, split_list
 from orchestrator.values.digest import dumps
 
 
-async def run_items(node: BaseNode, ctx: Context) -> None:
-    items = split_list(ctx._place.input)
+async def run_items(node: BaseNode, instance: Instance) -> None:
+    items = split_list(instance.place.input)
     if items is None:
-        items = [ctx._place.input]
-    if len(items) > ctx._settings.max_items:
+        items = [instance.place.input]
+    if len(items) > instance.settings.max_items:
         raise LimitError(
-            f"{node.name} was given {len(items):,} items, past the limit of {ctx._settings.max_items:,}. "
+            f"{node.name} was given {len(items):,} items, past the limit of {instance.settings.max_items:,}. "
             "Split the batch, or raise ORCHESTRATOR_MAX_ITEMS."
         )
-    if "item" not in node._memo:
-        node._memo["item"] = node._derive(parallel_worker=False, max_parallel_workers=None, return_exceptions=False)
-    worker, execution = node._memo["item"], ctx._execution
-    execution.limit = node.max_parallel_workers
+    if "item" not in node._memo_:
+        node._memo_["item"] = node._derive_(parallel_worker=False, max_parallel_workers=None, return_exceptions=False)
+    worker, replay = node._memo_["item"], instance.replay
+    replay.limit = node.max_parallel_workers
     outputs: dict[int, Packed] = {}
     ended: asyncio.Future[Completion | None] = asyncio.get_running_loop().create_future()
 
     def collect(index: int, done: Completion) -> None:
         if not done.ok and not node.return_exceptions:
             return ended.set_result(done)
-        outputs[index] = ctx._open(done).output if done.ok else _error_value(done)
+        outputs[index] = instance.open(done).output if done.ok else _error_value(done)
         if len(outputs) == total:
             ended.set_result(None)
 
     total = len(items)
     for index, item in enumerate(items):
-        execution.listen(ctx._child(worker, item, given=True), functools.partial(collect, index), group=ended)
+        replay.listen(instance.child(worker, item, given=True), functools.partial(collect, index), group=ended)
     del items
     if total and (failed := await ended):
-        ctx._open(failed)
-    ctx.output = pack_list(outputs[index] for index in range(total))
+        instance.open(failed)
+    instance.set_output(pack_list(outputs[index] for index in range(total)))
 
 
 def _error_value(done: Completion) -> Packed:

@@ -33,7 +33,7 @@ class RetryConfig(Definition):
                 raise ValueError(f"{one} and {other} set the same thing: give only one")
         return self
 
-    def _delay(self, error: BaseException, attempt: int, chance: float) -> float | None:
+    def _delay_(self, error: BaseException, attempt: int, chance: float) -> float | None:
         """Seconds until the next attempt, or None if there is none. An error's `retry_after` is the least wait."""
         allowed = _either(self.max_attempts, _either(self.max_retries, 4) + 1)
         if attempt >= allowed or not self._covers(error):

@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Coroutine
 from typing import Any
 
-from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert, fields_of
 from orchestrator.authoring.events import RequestInput
 from orchestrator.authoring.function import Signature
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.parallel import run_items
 from orchestrator.authoring.requests import CONFIRMATION
@@ -17,55 +17,55 @@ from orchestrator.values.codec import NOTHING, Packed, fingerprint, plain, unpac
 _CONFIRMED = {"type": "object", "properties": {"confirmed": {"type": "boolean"}}, "required": ["confirmed"]}
 
 
-def run_body(node: BaseNode, ctx: Context) -> Coroutine[Any, Any, None] | None:
+def run_body(node: BaseNode, instance: Instance) -> Coroutine[Any, Any, None] | None:
     if node.parallel_worker:
-        return _finish_later(None, ctx, run_items(node, ctx))
-    arguments = node._arguments(ctx)
-    if node.require_confirmation and not _confirmed(node, ctx, arguments):
-        _finish(None, ctx)
-    elif rest := node._start(ctx, arguments):
-        return _finish_later(node, ctx, rest)
+        return _finish_later(None, instance, run_items(node, instance))
+    arguments = node._arguments_(instance)
+    if node.require_confirmation and not _confirmed(node, instance, arguments):
+        _finish(None, instance)
+    elif rest := node._start_(instance, arguments):
+        return _finish_later(node, instance, rest)
     else:
-        _finish(node, ctx)
+        _finish(node, instance)
     return None
 
 
-async def _finish_later(node: BaseNode | None, ctx: Context, rest: Coroutine[Any, Any, None]) -> None:
+async def _finish_later(node: BaseNode | None, instance: Instance, rest: Coroutine[Any, Any, None]) -> None:
     await rest
-    _finish(node, ctx)
+    _finish(node, instance)
 
 
-def _finish(node: BaseNode | None, ctx: Context) -> None:
-    ctx._result = packed_output(node, ctx, ctx._delegated if ctx._output is None else ctx._output)
+def _finish(node: BaseNode | None, instance: Instance) -> None:
+    instance.result = packed_output(node, instance, instance.delegated if instance.output is None else instance.output)
 
 
-def packed_output(node: BaseNode | None, ctx: Context, value: Any) -> Packed:
+def packed_output(node: BaseNode | None, instance: Instance, value: Any) -> Packed:
     """Checked against the output schema of `node`, if one is given."""
     if value is None or value is NOTHING or (isinstance(value, Packed) and value == NOTHING):
         return NOTHING
-    if node and (kind := node._output_type()):
-        value = convert(kind, unpack(value, ctx._secrets) if isinstance(value, Packed) else value)
-    return ctx._pack(value, f"The output of {ctx._node.name}")
+    if node and (kind := node._output_type_()):
+        value = convert(kind, unpack(value, instance.secrets) if isinstance(value, Packed) else value)
+    return instance.pack(value, f"The output of {instance.node.name}")
 
 
-def _confirmed(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
+def _confirmed(node: BaseNode, instance: Instance, arguments: dict[str, Any]) -> bool:
     """A confirmation covers the arguments that it showed. If state has changed them since, it is asked again."""
-    answers = ctx._execution.generation.answers
+    answers = instance.replay.generation.answers
     given = {name: plain(Packed(text))["confirmed"] for name, text in answers.items() if name.startswith(CONFIRMATION)}
     if not all(given.values()):
-        ctx.output = {"error": f"{node.name} was not run, because its confirmation was refused."}
+        instance.set_output({"error": f"{node.name} was not run, because its confirmation was refused."})
         return False
     # By the arguments' sources, since converting them may make up a new default each time.
-    name = CONFIRMATION + fingerprint([ctx._place.input, *map(ctx._execution.world.read, arguments)])
-    if name in given or not _needs_confirmation(node, ctx, arguments):
+    name = CONFIRMATION + fingerprint([instance.place.input, *map(instance.replay.recorder.read, arguments)])
+    if name in given or not _needs_confirmation(node, instance, arguments):
         return True
-    ctx._emit(
+    instance.emit(
         RequestInput(interrupt_id=name, message=f"Run {node.name}?", payload=arguments, response_schema=_CONFIRMED)
     )
     return False
 
 
-def _needs_confirmation(node: BaseNode, ctx: Context, arguments: dict[str, Any]) -> bool:
+def _needs_confirmation(node: BaseNode, instance: Instance, arguments: dict[str, Any]) -> bool:
     predicate = node.require_confirmation
     if predicate is True:
         return True
@@ -80,6 +80,6 @@ def _needs_confirmation(node: BaseNode, ctx: Context, arguments: dict[str, Any])
         fields = fields_of(convert(flow_input_type(node), offered["node_input"]))
         taken |= {name: value for name, value in fields.items() if name in wanted}
     if signature.receiver and signature.receiver not in taken:
-        taken[signature.receiver] = offered.get("node_input", ctx._input())
+        taken[signature.receiver] = offered.get("node_input", instance.input())
     # A coroutine is truthy, so an async predicate errs on the side of asking.
-    return bool(predicate(**taken, **dict.fromkeys(signature.contexts, ctx)))
+    return bool(predicate(**taken, **signature.given_contexts(instance)))

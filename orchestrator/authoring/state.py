@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 
 from orchestrator.authoring.convert import adapter
 from orchestrator.errors import StateSchemaError, WorkflowDataError
-from orchestrator.replay.world import World
+from orchestrator.replay.recorder import Recorder
 from orchestrator.values.codec import Packed, pack
 from orchestrator.values.sensitive import Secrets
 
@@ -18,14 +18,14 @@ class State:
     """Plain keys belong to the session, `user:` to flow and user, `app:` to the flow and `temp:` to the run."""
 
     def __init__(
-        self, world: World, secrets: Secrets, schema: type[BaseModel] | None, unpack: Callable[[Packed], Any]
+        self, recorder: Recorder, secrets: Secrets, schema: type[BaseModel] | None, unpack: Callable[[Packed], Any]
     ) -> None:
-        self._world, self._secrets, self._schema, self._unpack = world, secrets, schema, unpack
+        self._recorder, self._secrets, self._schema, self._unpack = recorder, secrets, schema, unpack
         self._lent: dict[str, tuple[Any, str, str]] = {}
         """Objects that the node holds and may change in place: the stored text, and how the object packed then."""
 
     def __getitem__(self, key: str) -> Any:
-        text = self._world.read(key)
+        text = self._recorder.read(key)
         if text is None:
             raise KeyError(key)
         if key in self._lent and self._lent[key][1] == text:
@@ -42,11 +42,11 @@ class State:
         if self._schema and not key.startswith(_PREFIXES):
             _check(self._schema, key, value)
         text = self._pack(key, value)
-        self._world.write(key, text)
+        self._recorder.write(key, text)
         self._lend(key, value, text)
 
     def __contains__(self, key: object) -> bool:
-        return isinstance(key, str) and self._world.read(key) is not None
+        return isinstance(key, str) and self._recorder.read(key) is not None
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
@@ -61,7 +61,7 @@ class State:
             self[key] = value
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: self[key] for key in self._world.keys() if key.isprintable()}  # noqa: SIM118
+        return {key: self[key] for key in self._recorder.keys() if key.isprintable()}  # noqa: SIM118
 
     def _pack(self, key: str, value: Any) -> str:
         return pack(value, f"The state key {key!r}", self._secrets).text
@@ -72,7 +72,7 @@ class State:
         else:
             self._lent.pop(key, None)
 
-    def _save_changes(self) -> None:
+    def _save_changes_(self) -> None:
         for key, (value, _, before) in list(self._lent.items()):
             if pack(value, f"The state key {key!r}").text != before:
                 self[key] = value

@@ -8,9 +8,9 @@ from typing import Any, ClassVar
 
 from pydantic import PrivateAttr
 
-from orchestrator.authoring.context import Context, Result
 from orchestrator.authoring.function import FunctionNode
 from orchestrator.authoring.graph import DEFAULT_ROUTE, Graph
+from orchestrator.authoring.instance import Instance, Result
 from orchestrator.authoring.nodes import START, BaseNode
 from orchestrator.errors import WorkflowDataError
 from orchestrator.replay.journal import Completion
@@ -26,49 +26,49 @@ class Workflow(BaseNode):
     preview: str | None = None
     """The name of a flow that takes the same input, changes nothing, and says what this one would do."""
 
-    _kind: ClassVar[str] = "workflow"
-    _is_flow: ClassVar[bool] = True
-    _graph: Graph = PrivateAttr()
+    _kind_: ClassVar[str] = "workflow"
+    _is_flow_: ClassVar[bool] = True
+    _graph_: Graph = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
-        self._graph = Graph(self.edges)
-        for node in self._graph.nodes.values():
+        self._graph_ = Graph(self.edges)
+        for node in self._graph_.nodes.values():
             if isinstance(node, FunctionNode) and node.state_schema is None:
-                node._check_state_schema(self.state_schema)
+                node._check_state_schema_(self.state_schema)
 
-    def _arguments(self, ctx: Context) -> dict[str, Any]:
-        return super()._arguments(ctx) if self.input_schema else {"node_input": ctx._place.input}
+    def _arguments_(self, instance: Instance) -> dict[str, Any]:
+        return super()._arguments_(instance) if self.input_schema else {"node_input": instance.place.input}
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
-        ctx._execution.limit = max(self.max_concurrency or 0, 0) or None
-        return _Walk(self, ctx).run(arguments["node_input"])
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
+        instance.replay.limit = max(self.max_concurrency or 0, 0) or None
+        return _Walk(self, instance).run(arguments["node_input"])
 
-    def _member(self, name: str) -> BaseNode:
+    def _member_(self, name: str) -> BaseNode:
         """The node as it runs here, with this workflow's retry_config if it has none."""
-        node = self._graph.nodes[name]
+        node = self._graph_.nodes[name]
         if node.retry_config or not self.retry_config:
             return node
-        if ("member", name) not in self._memo:
-            self._memo["member", name] = node._derive(retry_config=self.retry_config)
-        return self._memo["member", name]  # type: ignore[no-any-return]
+        if ("member", name) not in self._memo_:
+            self._memo_["member", name] = node._derive_(retry_config=self.retry_config)
+        return self._memo_["member", name]  # type: ignore[no-any-return]
 
-    def _own_retry(self) -> None:
+    def _own_retry_(self) -> None:
         return None
 
-    def _parts(self) -> dict[str, BaseNode]:
-        return {name: node for name, node in self._graph.nodes.items() if node is not START}
+    def _parts_(self) -> dict[str, BaseNode]:
+        return {name: node for name, node in self._graph_.nodes.items() if node is not START}
 
-    def _flow_input_type(self) -> Any:
+    def _flow_input_type_(self) -> Any:
         """What a run of this flow takes, as far as the code says."""
-        first = [self._graph.nodes[link.target] for link in self._graph.outgoing.get(START.name, ())]
+        first = [self._graph_.nodes[link.target] for link in self._graph_.outgoing.get(START.name, ())]
         return self.input_schema or next(filter(None, map(flow_input_type, first)), None)
 
-    def _outline(self) -> dict[str, Any]:
+    def _outline_(self) -> dict[str, Any]:
         def shown(name: str) -> str:
             return "START" if name == START.name else name
 
         def kind(node: BaseNode) -> str:
-            return "start" if node is START else "parallel" if node.parallel_worker else node._kind
+            return "start" if node is START else "parallel" if node.parallel_worker else node._kind_
 
         def label(routes: tuple[Any, ...] | None) -> str | None:
             return (
@@ -76,24 +76,24 @@ class Workflow(BaseNode):
             )
 
         return {
-            "nodes": [{"name": shown(name), "kind": kind(node)} for name, node in self._graph.nodes.items()],
+            "nodes": [{"name": shown(name), "kind": kind(node)} for name, node in self._graph_.nodes.items()],
             "edges": [
                 {"source": shown(link.source), "target": link.target, "label": label(link.routes)}
-                for link in self._graph.links()
+                for link in self._graph_.links()
             ],
         }
 
 
 def flow_input_type(node: BaseNode) -> Any:
-    kind = node._flow_input_type() if isinstance(node, Workflow) else node._input_type()
+    kind = node._flow_input_type_() if isinstance(node, Workflow) else node._input_type_()
     return list[kind] if kind and node.parallel_worker else kind  # type: ignore[valid-type]
 
 
 class _Walk:
     """One execution of a graph. Values pass through it unopened."""
 
-    def __init__(self, workflow: Workflow, ctx: Context) -> None:
-        self.workflow, self.graph, self.ctx = workflow, workflow._graph, ctx
+    def __init__(self, workflow: Workflow, instance: Instance) -> None:
+        self.workflow, self.graph, self.instance = workflow, workflow._graph_, instance
         self.triggers: dict[str, collections.deque[Any]] = collections.defaultdict(collections.deque)
         self.running: set[str] = set()
         self.arrived: dict[str, dict[str, Any]] = collections.defaultdict(dict)
@@ -107,7 +107,7 @@ class _Walk:
         while self.running:
             name, done = await self.finished.get()
             self.running.remove(name)
-            self.follow(name, self.ctx._open(done))
+            self.follow(name, self.instance.open(done))
             self.launch(name)
         for join, unused in self.unused.items():
             if unused:
@@ -120,7 +120,7 @@ class _Walk:
                 f"{self.workflow.name} can have one output, but the terminal nodes {' and '.join(self.outputs)} each "
                 "gave one. Lead them into a JoinNode."
             )
-        self.ctx.output = next(iter(self.outputs.values()), None)
+        self.instance.set_output(next(iter(self.outputs.values()), None))
 
     def follow(self, name: str, result: Result) -> None:
         if not self.graph.outgoing[name]:
@@ -149,11 +149,11 @@ class _Walk:
     def launch(self, name: str) -> None:
         if name not in self.running and self.triggers[name]:
             self.running.add(name)
-            child = self.ctx._child(self.workflow._member(name), self.triggers[name].popleft())
-            self.ctx._execution.listen(child, functools.partial(self.on_done, name))
+            child = self.instance.child(self.workflow._member_(name), self.triggers[name].popleft())
+            self.instance.replay.listen(child, functools.partial(self.on_done, name))
 
     def on_done(self, name: str, done: Completion) -> None:
         self.finished.put_nowait((name, done))
 
     def warn(self, text: str) -> None:
-        self.ctx._say("warning", f"In {self.workflow.name}, {text}.")
+        self.instance.say("warning", f"In {self.workflow.name}, {text}.")

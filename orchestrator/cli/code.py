@@ -20,10 +20,11 @@ _NOT_THE_USERS = (str(Path(__file__).parents[1]) + "/", *map(sysconfig.get_path,
 
 def load_catalog(settings: "Settings") -> "Catalog":
     from orchestrator.authoring.catalog import Catalog
+    from orchestrator.settings import flow_modules
 
     # What a module prints on import must not get into a command's JSON.
     with loading_errors(), contextlib.redirect_stdout(sys.stderr):
-        return Catalog.load(settings._flow_modules)
+        return Catalog.load(flow_modules(settings))
 
 
 @contextlib.contextmanager
@@ -54,6 +55,7 @@ def local_flow(catalog: "Catalog", settings: "Settings", name: str) -> "Flow":
 
     from orchestrator.authoring.modules import places
     from orchestrator.client.models import Flow
+    from orchestrator.settings import flow_modules
 
     if name not in catalog.flows:
         known = sorted(catalog.flows)
@@ -61,7 +63,7 @@ def local_flow(catalog: "Catalog", settings: "Settings", name: str) -> "Flow":
             hint = f"Did you mean {' or '.join(near)}?"
         else:
             hint = f"The flows are: {', '.join(known) or 'none'}. ORCHESTRATOR_FLOWS names the modules to load."
-        raise NotFoundError(f"There is no flow named {name!r} in {places(settings._flow_modules)}. {hint}")
+        raise NotFoundError(f"There is no flow named {name!r} in {places(flow_modules(settings))}. {hint}")
     flow = Flow(name=name, **catalog.announcements()[name])
     if flow.problem:
         raise OrchestratorError(f"{flow.problem}.")

@@ -36,13 +36,17 @@ def connect() -> Iterator[Connection]:
 
     gc.freeze()
     gc.enable()
-    client = Client.__new__(Client)  # Without the imports that only a long-lived client gains by.
-    client._connect(None)
-    with client:
+
+    class ShortLivedClient(Client):
+        def _preload(self) -> None:
+            """It gains nothing by importing ahead."""
+
+    with ShortLivedClient() as client:
+        deployment = client._deployment_
         try:
-            yield Connection(client, Views(client._store, masked=True), client._store, client._settings)
+            yield Connection(client, Views(deployment.store, masked=True), deployment.store, deployment.settings)
         except UnknownIdError as error:
-            if client._embedded:
-                place = f"this is the embedded server in {client._settings.data_dir}"
+            if deployment.embedded:
+                place = f"this is the embedded server in {deployment.settings.data_dir}"
                 raise UnknownIdError(f"{error}\nWith no ORCHESTRATOR_REDIS_URL set, {place}.") from None
             raise

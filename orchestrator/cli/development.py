@@ -30,21 +30,21 @@ def develop(port: int | None, concurrency: int) -> None:
         name, code = login_name() or "dev", secrets.token_urlsafe(24)
         token = access.create_token(connection.store, name, ["operate"])
         stack.callback(_revoke, connection, token)
-        crew = _Crew(connection, stack.enter_context(Children(_GRACE_SECONDS)))
-        worker = crew.start_worker(concurrency)
-        flower = crew.start_flower() if importlib.util.find_spec("flower") else None
+        processes = _Processes(connection, stack.enter_context(Children(_GRACE_SECONDS)))
+        worker = processes.start_worker(concurrency)
+        flower = processes.start_flower() if importlib.util.find_spec("flower") else None
         stack.enter_context(_pages(connection, listener, {code: token}))
         try:
-            crew.wait(lambda: any(other.name.startswith(worker) for other in connection.views.workers()))
-            crew.wait(lambda: flower is None or _accepts(flower[0]))
+            processes.wait(lambda: any(other.name.startswith(worker) for other in connection.views.workers()))
+            processes.wait(lambda: flower is None or _accepts(flower[0]))
             say(f"Pages   http://{_HOST}:{listener.getsockname()[1]}/sign-in?code={code}", "bold")
             say(f"        The link signs you in as {name}, with every role.")
             say(f"Flower  {f'http://dev:{flower[1]}@{_HOST}:{flower[0]}' if flower else 'needs the extra `flower`'}")
             say(f"API     Authorization: Bearer {token}")
-            say(f"Logs    {crew.logs}")
+            say(f"Logs    {processes.logs}")
             say(f"\nFor a second approver: {command('token', 'create', 'maria', '--role', 'manager')}")
             say("Ctrl-C stops everything. Runs are kept.")
-            crew.wait(lambda: False)
+            processes.wait(lambda: False)
         finally:
             # The stop takes a bounded time, and a second signal would cut it short.
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -81,7 +81,7 @@ def _pages(connection: Connection, listener: socket.socket, links: dict[str, str
         thread.join()
 
 
-class _Crew:
+class _Processes:
     def __init__(self, connection: Connection, children: Children) -> None:
         self._children = children
         self.logs = connection.settings.data_dir.expanduser() / "logs"

@@ -5,8 +5,8 @@ import time
 
 from orchestrator.cli import hints, questions, report
 from orchestrator.cli.connection import Connection
-from orchestrator.cli.crew import Crew
 from orchestrator.cli.progress import Progress
+from orchestrator.cli.run_workers import RunWorkers
 from orchestrator.cli.terminal import print_json, remark, say
 from orchestrator.client.models import RunInfo, RunSummary
 from orchestrator.errors import UnavailableError
@@ -26,8 +26,8 @@ def follow(
         remark(f"Run {run.id}", "dim")
     if run.status not in _OPEN:
         return _printed(connection, connection.views.info(run.id), as_json)
-    with contextlib.closing(Crew(connection, run, concurrency)) as crew:
-        follower = _Follower(connection, run, crew, quiet=as_json)
+    with contextlib.closing(RunWorkers(connection, run, concurrency)) as run_workers:
+        follower = _Follower(connection, run, run_workers, quiet=as_json)
         try:
             info = follower.watch()
             if ask and not as_json and questions.on_terminal():
@@ -50,8 +50,8 @@ def _printed(connection: Connection, info: RunInfo, as_json: bool) -> RunInfo:
 
 
 class _Follower:
-    def __init__(self, connection: Connection, run: RunSummary, crew: Crew, quiet: bool) -> None:
-        self._connection, self._views, self._crew = connection, connection.views, crew
+    def __init__(self, connection: Connection, run: RunSummary, run_workers: RunWorkers, quiet: bool) -> None:
+        self._connection, self._views, self._run_workers = connection, connection.views, run_workers
         self._run_id, self._quiet = run.id, quiet
         self._cursor: str | None = None
         self._ready_since: float | None = None if connection.embedded else 0
@@ -75,15 +75,15 @@ class _Follower:
                     now: str | None = f"Lost touch with Redis. Trying again for {_OUTAGE_SECONDS} s."
                 else:
                     reached = time.monotonic()
-                    now = self._crew.review(workers, record.get("sent") or ())
-                    progress.update(run, self._crew.ready)
+                    now = self._run_workers.review(workers, record.get("sent") or ())
+                    progress.update(run, self._run_workers.ready)
                 if now and now != trouble:
                     progress.note(now)
                 trouble = now
                 time.sleep(_POLL_SECONDS)
 
     def _settled(self, run: RunSummary) -> RunInfo | None:
-        if self._ready_since is None and self._crew.ready:
+        if self._ready_since is None and self._run_workers.ready:
             self._ready_since = time.monotonic()
         awake = self._ready_since is not None and time.monotonic() > self._ready_since + _WAKING_SECONDS
         if run.status == "running" or (run.status == "waiting" and not awake):

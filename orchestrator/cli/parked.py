@@ -58,14 +58,14 @@ def show(id: Annotated[str, typer.Argument(help="An id, as `orchestrator parked`
 
 def resend(ids: Ids = None, every: Every = False, as_json: AsJson = False) -> None:
     """Try messages again, as after deploying their flow. Exits with 1 if any stays parked."""
-    from orchestrator.runtime.start_message import admit
     from orchestrator.store import parked
+    from orchestrator.worker.celery.start_message import start_or_park
 
     started, refused = [], []
     with connect() as connection:
         store = connection.store
         for id in _chosen(store, ids, every):
-            if entry := admit(store, connection.settings, parked.message(store, id)):
+            if entry := start_or_park(store, connection.settings, parked.message(store, id)):
                 refused.append(entry)
             else:
                 parked.drop(store, id)

@@ -64,11 +64,12 @@ def check(as_json: AsJson = False) -> None:
 
     Changes nothing. Exits with 1 if any would stick.
     """
-    from orchestrator.runtime.hashing import fix_hash_seed
+    from orchestrator.worker.hash_seed import fix_hash_seed
 
     fix_hash_seed()  # As a worker does, or a parent that loops over a set would replay differently here.
     from orchestrator.authoring.modules import places
-    from orchestrator.engine.check import check_open_runs
+    from orchestrator.settings import flow_modules
+    from orchestrator.worker.check import check_open_runs
 
     with connect() as connection, contextlib.redirect_stdout(sys.stderr):
         findings = list(check_open_runs(connection.store, load_catalog(connection.settings), connection.settings))
@@ -80,6 +81,6 @@ def check(as_json: AsJson = False) -> None:
             say(f"{finding.run_id}  {one_line(finding.flow)}", "bold")
             say(f"  {finding.problem}")
         runs = f"{len(findings):,} open run{'s' * (len(findings) != 1)}"
-        remark(f"The code is that in {places(connection.settings._flow_modules)}.", "dim")
+        remark(f"The code is that in {places(flow_modules(connection.settings))}.", "dim")
         say(f"Checked {runs}: {len(sticking) or 'none'} would stick.", "red" if sticking else "green")
     raise typer.Exit(Exit.FAILED if sticking else Exit.COMPLETED)

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.cli import hints
 from orchestrator.cli.terminal import brief, duration, one_line, say, say_parts, status_style
-from orchestrator.client.models import Execution
+from orchestrator.client.models import ExecutionInfo
 from orchestrator.client.views import Views
 from orchestrator.store import queries
 
@@ -17,7 +17,7 @@ _NODES_PER_LIMIT = 10
 
 @dataclasses.dataclass
 class Branch:
-    execution: Execution
+    execution: ExecutionInfo
     children: list["Branch"] = dataclasses.field(default_factory=list)
     hidden: Counter[str] = dataclasses.field(default_factory=Counter)
     """The children that are left out, by how they stand. Empty where they were not looked at."""
@@ -48,7 +48,7 @@ def _went_well(branch: Branch) -> bool:
     return branch.execution.status == "completed"
 
 
-def _most_telling(views: Views, run_id: str, parent: Execution, limit: int) -> tuple[list[str], Counter[str]]:
+def _most_telling(views: Views, run_id: str, parent: ExecutionInfo, limit: int) -> tuple[list[str], Counter[str]]:
     """Those that failed, then those under way, then the first; in order of calling. Also a count of the rest."""
     ranks = {"failed": 0, "stuck": 0, "queued": 2, "held": 2, "completed": 3, "cancelled": 3}
     key, ranked = queries.run_key(run_id), []
@@ -81,7 +81,7 @@ def print_tree(run_id: str, root: Branch, width: int | None) -> None:
             say(closing.pop()[1], "dim")
 
 
-def _facts(x: Execution) -> Iterator[str]:
+def _facts(x: ExecutionInfo) -> Iterator[str]:
     if x.started_at:
         yield x.started_at.astimezone().strftime("%H:%M:%S")
     if x.ended_at:
@@ -93,7 +93,7 @@ def _facts(x: Execution) -> Iterator[str]:
     yield f"node {x.id}"
 
 
-def _details(x: Execution, width: int | None) -> Iterator[tuple[str, str]]:
+def _details(x: ExecutionInfo, width: int | None) -> Iterator[tuple[str, str]]:
     for label, value in (("in: ", x.input), ("out:", x.output)):
         if value is not None:
             yield f"{label} {brief(value, width)}", ""

@@ -25,13 +25,13 @@ def worker(
 
     Beside Redis, it is all that a deployment needs.
     """
-    from orchestrator.runtime.hashing import fix_hash_seed
+    from orchestrator.worker.hash_seed import fix_hash_seed
 
     fix_hash_seed()
-    from orchestrator.runtime.default import site
-    from orchestrator.runtime.worker import run_worker
+    from orchestrator.worker.celery.default import shared
+    from orchestrator.worker.celery.main import run_worker
 
     with loading_errors():
-        _ = site.catalog
+        _ = shared.catalog
     served = [queue.strip() for queue in (queues or "").split(",") if queue.strip()]
     raise typer.Exit(run_worker(name, concurrency, served))

@@ -16,7 +16,7 @@ from orchestrator.errors import (
     NotFoundError,
     WorkflowDataError,
 )
-from orchestrator.settings import Settings
+from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import queries
 from orchestrator.store.connection import FIRST_BLOB, Store
 from orchestrator.values.codec import fingerprint, pack
@@ -59,7 +59,7 @@ def start(
     ):
         _check_name(value, what)
     packed = pack(input, "The run's input", foreign=True)
-    settings._check_value_size(len(packed.text), "The run's input")
+    check_value_size(settings, len(packed.text), "The run's input")
     if not isinstance(state or {}, dict) or not all(
         isinstance(name, str) and name.isprintable() for name in state or ()
     ):
@@ -113,7 +113,7 @@ def answer(
     schema = json.loads(request["body"])["schema"]
     try:
         value = json_data(value)
-        settings._check_value_size(len(json.dumps(value, allow_nan=False)), "The answer")
+        check_value_size(settings, len(json.dumps(value, allow_nan=False)), "The answer")
     except (ValueError, RecursionError) as error:
         raise InvalidAnswerError(f"The answer must be JSON data: {error}", {"": "must be JSON data"}) from None
     try:

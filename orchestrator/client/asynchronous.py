@@ -60,7 +60,7 @@ class AsyncRun:
         self._run, self.id = run, run.id
 
     def __await__(self) -> Any:
-        yield from asyncio.to_thread(self._run._client.run, self.id).__await__()
+        yield from asyncio.to_thread(self._run.info).__await__()
         return self
 
     async def info(self) -> RunInfo:
@@ -85,7 +85,7 @@ class AsyncRun:
                 return await asyncio.to_thread(look, 0)
             except (WaitTimeoutError, UnavailableError) as error:
                 if isinstance(error, UnavailableError) and (
-                    time.monotonic() >= deadline or not self._run._client._reached
+                    time.monotonic() >= deadline or not self._run._deployment_.reached
                 ):
                     raise
                 if time.monotonic() >= deadline:

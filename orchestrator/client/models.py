@@ -65,7 +65,7 @@ class RunInfo(RunSummary):
     usage: dict[str, int]
 
 
-class Execution(_View):
+class ExecutionInfo(_View):
     """One node of a run's tree. `id` is short, and `path` is the one that the node saw."""
 
     id: str

@@ -7,7 +7,7 @@ from typing import Any
 
 from orchestrator.client.models import (
     AuditEntry,
-    Execution,
+    ExecutionInfo,
     Flow,
     LogEntry,
     Page,
@@ -121,7 +121,7 @@ class Views:
 
     def request(self, request_id: str) -> Request:
         """Open or settled."""
-        for request in self._requests([request_id]):
+        for request in self.requests_by_id([request_id]):
             return request
         raise no_such_request(request_id)
 
@@ -146,7 +146,7 @@ class Views:
         ids, following = queries.open_requests(self.store, index, _number(cursor), limit)
         items = [
             request
-            for request in self._requests(ids)
+            for request in self.requests_by_id(ids)
             if request.status == "open"
             and flow in (None, "", request.flow)
             and role in (None, *(request.roles or [""]))
@@ -160,13 +160,13 @@ class Views:
             page = self.requests(run_id, cursor=page.next, limit=500)
             yield from page.items
 
-    def _requests(self, ids: list[str]) -> list[Request]:
+    def requests_by_id(self, ids: list[str]) -> list[Request]:
         found = queries.requests(self.store, ids)
         mask = self._mask() if found else None
         now = queries.now_ms(self.store) if any("deadline" in record for _, record, _ in found) else 0
         return [_request(id, record, run, mask, now) for id, record, run in found]
 
-    def execution(self, run_id: str, id: str = keys.ROOT, longest: int | None = None) -> Execution:
+    def execution(self, run_id: str, id: str = keys.ROOT, longest: int | None = None) -> ExecutionInfo:
         """A value of more than `longest` characters is replaced by a note of its size."""
         run, (text,) = self.record(run_id, f"x{id}")
         if text is None:
@@ -175,12 +175,12 @@ class Views:
 
     def children(
         self, run_id: str, parent: str = keys.ROOT, offset: int = 0, limit: int = 100, longest: int | None = None
-    ) -> list[Execution]:
+    ) -> list[ExecutionInfo]:
         """In order of calling, timers among them."""
         found = queries.children(self.store, run_key(run_id), parent, offset, limit)
         return self._executions(self.record(run_id)[0], found, longest)
 
-    def _executions(self, run: Record, found: list[tuple[str, Record]], longest: int | None) -> list[Execution]:
+    def _executions(self, run: Record, found: list[tuple[str, Record]], longest: int | None) -> list[ExecutionInfo]:
         texts = queries.fields(self.store, run_key(run["id"]), [kind + id for id, _ in found for kind in "io"])
         mask = self._mask()
 
@@ -195,7 +195,7 @@ class Views:
             if status == "suspended":
                 status = "waiting" if x.get("load") == "parked" else "running"
             failure = json.loads(result) if result and status in ("failed", "retrying") else {}
-            views.append(Execution(
+            views.append(ExecutionInfo(
                 id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
                 worker=x.get("worker"), queue=x["queue"], created_at=_time(x["created"]),
                 started_at=_time(x.get("started")), ended_at=_time(x.get("ended")), children=x.get("children", 0),

@@ -1,4 +1,4 @@
-"""Joining and leaving the embedded server. `keeper` explains the locks."""
+"""Joining and leaving the embedded server. `server_monitor` explains the locks."""
 
 import atexit
 import fcntl
@@ -14,7 +14,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import Self
 
-from orchestrator.embedded import keeper
+from orchestrator.embedded import server_monitor
 from orchestrator.embedded.binary import server_binary
 from orchestrator.errors import UnavailableError
 
@@ -72,20 +72,20 @@ def attach(data_dir: Path) -> Attachment:
     try:
         _make_private(folder)
         socket_path = _socket_path(folder)
-        locks = keeper.Locks(str(folder))
+        locks = server_monitor.Locks(str(folder))
     except OSError as error:
         raise UnavailableError(
             f"Cannot keep data in {data_dir}: {error}. Set ORCHESTRATOR_DATA_DIR to a folder of your own."
         ) from None
     with closing(locks):
         with locks.gate():
-            lock = keeper.open_lock(str(folder), "users")
+            lock = server_monitor.open_lock(str(folder), "users")
             fcntl.flock(lock, fcntl.LOCK_SH)
-            kept = locks.held("keeper")
+            kept = locks.held(server_monitor.LOCK)
         attachment = Attachment(folder, socket_path, lock)
         try:
             if not kept:
-                _start_keeper(folder, socket_path, locks)
+                _start_monitor(folder, socket_path, locks)
             _wait_until_ready(folder, socket_path, locks)
         except BaseException:
             attachment.close()
@@ -111,19 +111,19 @@ def _socket_path(folder: Path) -> Path:
     return short / f"{hashlib.sha256(bytes(folder)).hexdigest()[:24]}.sock"
 
 
-def _start_keeper(folder: Path, socket_path: Path, locks: keeper.Locks) -> None:
+def _start_monitor(folder: Path, socket_path: Path, locks: server_monitor.Locks) -> None:
     command = [server_binary(), "--unixsocket", str(socket_path)]
     for name, value in _OPTIONS.items():
         command += [f"--{name}", value]
-    lock = keeper.open_lock(str(folder), "keeper")
+    lock = server_monitor.open_lock(str(folder), server_monitor.LOCK)
     try:
         with locks.gate():
-            if not keeper.take(lock):
+            if not server_monitor.take(lock):
                 return
         with (folder / "server.log").open("wb") as log:
             # Its own session keeps one command's Ctrl-C from a server that others use.
             subprocess.run(
-                [sys.executable, "-I", "-S", keeper.__file__, str(folder), str(lock), *command],
+                [sys.executable, "-I", "-S", server_monitor.__file__, str(folder), str(lock), *command],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -146,13 +146,13 @@ def _ping(socket_path: Path) -> bytes:
     return b""
 
 
-def _wait_until_ready(folder: Path, socket_path: Path, locks: keeper.Locks) -> None:
+def _wait_until_ready(folder: Path, socket_path: Path, locks: server_monitor.Locks) -> None:
     deadline = time.monotonic() + _SILENCE_SECONDS
     while not (reply := _ping(socket_path)).startswith(b"+PONG"):
         if reply.startswith(b"-LOADING"):
             deadline = time.monotonic() + _SILENCE_SECONDS
         with locks.gate():
-            kept = locks.held("keeper")
+            kept = locks.held(server_monitor.LOCK)
         if not kept or time.monotonic() > deadline:
             log = folder / "server.log"
             ending = "\n".join(log.read_text(errors="replace").splitlines()[-3:])
@@ -164,13 +164,13 @@ def _wait_until_ready(folder: Path, socket_path: Path, locks: keeper.Locks) -> N
 
 
 def _stop_if_unused(folder: Path) -> None:
-    with closing(keeper.Locks(str(folder))) as locks:
-        deadline = time.monotonic() + keeper.STOP_SECONDS
+    with closing(server_monitor.Locks(str(folder))) as locks:
+        deadline = time.monotonic() + server_monitor.STOP_SECONDS
         while time.monotonic() < deadline:
             with locks.gate():
                 if locks.held("users"):
                     return
                 locks.stop_server()
-                if not locks.held("keeper"):
+                if not locks.held(server_monitor.LOCK):
                     return
             time.sleep(0.005)

@@ -8,19 +8,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-_TETHER = str(Path(__file__).with_name("tether.py"))
+_MONITOR = str(Path(__file__).with_name("child_monitor.py"))
 
 
 @dataclass(frozen=True)
 class Child:
     name: str
     log: Path | None
-    _tether: "subprocess.Popen[bytes]"
+    monitor: "subprocess.Popen[bytes]"
 
     @property
     def exit_code(self) -> int | None:
         """None while it runs."""
-        return self._tether.poll()
+        return self.monitor.poll()
 
     def last_words(self, lines: int = 15) -> str:
         return "\n".join(self.log.read_text(errors="replace").splitlines()[-lines:]) if self.log else ""
@@ -40,8 +40,8 @@ class Children:
         output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600) if log else None
         try:
             # In a session of its own, Ctrl-C reaches only the parent, which then stops its children in good order.
-            tether = subprocess.Popen(
-                [sys.executable, "-I", "-S", _TETHER, str(self._grace_seconds), *command],
+            monitor = subprocess.Popen(
+                [sys.executable, "-I", "-S", _MONITOR, str(self._grace_seconds), *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
@@ -51,7 +51,7 @@ class Children:
         finally:
             if output is not None:
                 os.close(output)
-        child = Child(name, log, tether)
+        child = Child(name, log, monitor)
         self._children.append(child)
         return child
 
@@ -60,10 +60,10 @@ class Children:
 
     def close(self) -> None:
         for child in self._children:
-            if child._tether.stdin:
-                child._tether.stdin.close()
+            if child.monitor.stdin:
+                child.monitor.stdin.close()
         for child in self._children:
-            child._tether.wait()
+            child.monitor.wait()
 
     def __enter__(self) -> Self:
         return self

@@ -18,7 +18,7 @@ class Owner(Protocol):
     def later(self, when: float, callback: Any, args: Any, context: Any) -> asyncio.TimerHandle | None: ...
     def spawn(self, coroutine: Any, options: dict[str, Any]) -> "asyncio.Task[Any]": ...
     def time(self) -> float: ...
-    def touch_world(self) -> None: ...
+    def before_real_io(self) -> None: ...
 
 
 owner: contextvars.ContextVar[Owner | None] = contextvars.ContextVar("orchestrator_owner", default=None)
@@ -27,7 +27,7 @@ owner: contextvars.ContextVar[Owner | None] = contextvars.ContextVar("orchestrat
 def _real_io(name: str) -> Any:
     def method(self: "Loop", *args: Any, **keywords: Any) -> Any:
         if self.active:
-            self.active.touch_world()
+            self.active.before_real_io()
         return getattr(asyncio.SelectorEventLoop, name)(self, *args, **keywords)
 
     return method

@@ -135,7 +135,7 @@ class Scheduler:
             self._told = time.monotonic()
         return self._told + self.elapsed
 
-    def touch_world(self) -> None:
+    def before_real_io(self) -> None:
         if self.durable:
             self.fault = self.fault or _real_io_error(traceback.extract_stack())
             raise self.fault

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, ValidationError
 
-from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import is_model, json_schema
 from orchestrator.authoring.events import RequestInput
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.requests import question
 from orchestrator.errors import MissingCodeError
@@ -19,7 +19,7 @@ _MARK = "\0style "
 
 
 def make_question(
-    ctx: Context, label: dict[str, Any], options: dict[str, Any], fixed: dict[str, Any] | None = None
+    instance: Instance, label: dict[str, Any], options: dict[str, Any], fixed: dict[str, Any] | None = None
 ) -> dict[str, Any]:
     """`options` are those of `RequestInput`. `label` is for the caller. The answer must have what is `fixed`."""
     if "interrupt_id" in options:
@@ -33,7 +33,9 @@ def make_question(
     if fixed:
         schema = _with_fixed(schema or {"type": "object", "additionalProperties": True}, fixed)
     # Checked here, so that a bad schema or default fails in the code that wrote it, and a retry can mend that.
-    question(request.model_copy(update={"response_schema": schema} if fixed else {}), ctx._node.name, ctx._secrets)
+    question(
+        request.model_copy(update={"response_schema": schema} if fixed else {}), instance.node.name, instance.secrets
+    )
     if isinstance(kind, type) and is_model(kind) and loaded_class(class_path(kind)) is kind:
         return asked | {"model": class_path(kind), "schema": schema if fixed else None}
     return asked | {"model": None, "schema": schema}
@@ -50,28 +52,28 @@ def label_of(interrupt_id: str) -> dict[str, Any]:
 
 
 class Asking(BaseNode):
-    """Named after the step that asks. Stored runs name this class by its module: it cannot move.
+    """Named after the step that asks.
 
     It reruns only where a schema stands in for the model, whose validators the engine then has not run.
     """
 
-    _kind: ClassVar[str] = "question"
+    _kind_: ClassVar[str] = "question"
 
-    def _may_be_parent(self) -> bool:
+    def _may_be_parent_(self) -> bool:
         return False
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> None:
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> None:
         asked = arguments["node_input"]
         options, model = asked["options"], asked["model"] and _model(asked["model"])
         name = options["interrupt_id"]
-        if name in ctx.resume_inputs:
+        if name in instance.resume_inputs:
             try:
-                ctx.output = model.model_validate_json(dumps(ctx.resume_inputs[name]))
+                instance.set_output(model.model_validate_json(dumps(instance.resume_inputs[name])))
                 return
             except ValidationError as error:
                 refused = "; ".join(problem["msg"] for problem in error.errors())
                 options["message"] = f"{options.get('message', '')} (The last answer was refused: {refused})"
-        ctx._emit(RequestInput(**options, response_schema=asked["schema"] or model))
+        instance.emit(RequestInput(**options, response_schema=asked["schema"] or model))
 
 
 def _model(path: str) -> type[BaseModel]:

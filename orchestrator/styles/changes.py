@@ -1,4 +1,4 @@
-"""What one turn changed in the values that a flow's turns share, key by key, so that disjoint changes merge."""
+"""What one invocation changed in a flow's shared values, key by key, so that disjoint changes merge."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The parent's side of a turn: dispatch it, apply its record, and put its question."""
+"""The parent's side of an invocation: dispatch it, apply its record, and put its question."""
 
 import asyncio
 import collections
@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from orchestrator.authoring.context import Context
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import NodeTimeoutError, OrchestratorError
 from orchestrator.replay.journal import Completion
@@ -21,7 +21,7 @@ _RECORD = {"result", "pause", "memo", "changes", "blind", "sent"}
 
 @dataclasses.dataclass(eq=False)
 class Job:
-    """One activation of a step or worker. It takes one turn, and another for each answer."""
+    """One activation of a step or worker. It takes one invocation, and another for each answer."""
 
     node: BaseNode
     work: dict[str, Any]
@@ -34,13 +34,13 @@ class Job:
 class Driver:
     error: type[OrchestratorError]
     remedy: str
-    """For two turns that changed the same value."""
+    """For two invocations that changed the same value."""
 
-    def __init__(self, ctx: Context, setup: dict[str, Any], shared: dict[str, Any]) -> None:
-        self.ctx, self.setup, self.shared = ctx, setup, shared
+    def __init__(self, instance: Instance, setup: dict[str, Any], shared: dict[str, Any]) -> None:
+        self.instance, self.setup, self.shared = instance, setup, shared
         self.pending = 0
         self._missed: dict[Job, list[tuple[Path, str]]] = {}
-        """For each turn in flight, what others have changed since it was dispatched."""
+        """For each invocation in flight, what others have changed since it was dispatched."""
         self._done: asyncio.Queue[Callable[[], None]] = asyncio.Queue()
 
     async def advance(self) -> None:
@@ -51,18 +51,18 @@ class Driver:
 
     def call(self, node: BaseNode, value: Any, then: Callable[[Completion], None], given: bool = False) -> None:
         self.pending += 1
-        child = self.ctx._child(node, value, given=given)
-        self.ctx._execution.listen(child, lambda done: self._done.put_nowait(functools.partial(then, done)))
+        child = self.instance.child(node, value, given=given)
+        self.instance.replay.listen(child, lambda done: self._done.put_nowait(functools.partial(then, done)))
 
     def output(self, done: Completion) -> Any:
-        return unpack(self.ctx._open(done).output, self.ctx._secrets)
+        return unpack(self.instance.open(done).output, self.instance.secrets)
 
     def ask(self, name: str, question: dict[str, Any], then: Callable[[Completion], None]) -> None:
         """The child's output is the answer."""
         self.call(Asking(name=name, rerun_on_resume=bool(question["model"] and question["schema"])), question, then)
 
     def dispatch(self, job: Job, shared: dict[str, Any], then: Callable[[dict[str, Any]], None]) -> None:
-        """`then` gets the record, with its changes applied and without what an earlier turn of the job has sent."""
+        """`then` gets the record, with its changes applied and without what the job has sent before."""
         self._missed[job] = []
         given = {"work": job.work, "shared": shared} | {
             k: v for k, v in (("setup", self.setup), ("memo", job.memo)) if v
@@ -70,11 +70,11 @@ class Driver:
         self.call(job.node, given, lambda done: then(self._record(job, done)))
 
     def answer(self, job: Job, record: dict[str, Any], then: Callable[[], None]) -> None:
-        """Put the question that ended the job's turn. `then` is called when the job can take its next."""
+        """Put the question that ended the job's invocation. `then` is called when the job can take its next."""
         pause = record["pause"]
 
         def answered(done: Completion) -> None:
-            place, name = self.ctx._place, pause["question"]["options"]["interrupt_id"]
+            place, name = self.instance.place, pause["question"]["options"]["interrupt_id"]
             try:
                 id = request_id(run_key(place.run), place.nonce, done.child, name)
                 job.lapse, answer = None, {"id": id, "value": self.output(done)}
@@ -95,7 +95,7 @@ class Driver:
             raise TimeoutError(str(error)) from job.lapse  # With this cause, a retry of the run asks again.
         if not isinstance(record, dict) or record.keys() - _RECORD:
             raise self.error(
-                f"{job.node.name} is a method of {self.ctx._node.name}, so no stand-in can take its place."
+                f"{job.node.name} is a method of {self.instance.node.name}, so no stand-in can take its place."
             )
         if "lock" in record.get("pause", ()):
             # Its changes are dropped, and so what it collected. Its key, answers and children stand.
@@ -107,7 +107,7 @@ class Driver:
             other = next((name for theirs, name in missed if overlap(path, theirs)), None)
             if other and not any(overlap(path, blind) and len(path) >= len(blind) for blind in record.get("blind", ())):
                 raise self.error(
-                    f"In {self.ctx._node.name}, {job.node.name} and {other} ran at the same time and both changed "
+                    f"In {self.instance.node.name}, {job.node.name} and {other} ran at the same time and both changed "
                     f"{'.'.join(map(str, path))}, so one change would be lost. {self.remedy}"
                 )
             apply(self.shared, change)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel
 
-from orchestrator.authoring.context import Context
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.styles.changes import stored_text
 from orchestrator.values.codec import Packed, fingerprint, pack, unpack
@@ -19,10 +19,7 @@ OWN = "_flow_"
 
 @dataclasses.dataclass
 class Launch:
-    """The input of a flow that is started from an object. JSON cannot spell one, so HTTP callers choose no arguments.
-
-    Stored runs name this class by its module: it cannot move.
-    """
+    """The input of a flow that is started from an object. JSON cannot spell one, so HTTP chooses no arguments."""
 
     input: Any
     setup: dict[str, Any]
@@ -38,8 +35,8 @@ class _Constructed(abc.ABCMeta):
             if (isinstance(value, list | dict | set) or _is_record(value)) and not constant and stored_text(value):
                 vars(flow)[name] = copy.deepcopy(value)
         flow.__init__(*args, **kwargs)
-        flow._flow_arguments = {"args": list(args), "kwargs": kwargs}
-        flow._flow_built = flow._flow_texts()
+        flow._flow_arguments_ = {"args": list(args), "kwargs": kwargs}
+        flow._flow_built_ = flow._flow_texts_()
         return flow
 
 
@@ -52,16 +49,16 @@ class _NodeHook:
 
     def __get__(self, flow: "Flow | None", cls: "type[Flow]") -> Callable[[], BaseNode]:
         def node() -> BaseNode:
-            setup = flow._flow_setup() if flow else None
-            return cls._flow_node()._derive(setup=setup) if setup else cls._flow_node()
+            setup = flow._flow_setup_() if flow else None
+            return cls._flow_node_()._derive_(setup=setup) if setup else cls._flow_node_()
 
         return node
 
 
 class Flow(metaclass=_Constructed):
-    _flow_timeout: float | None = None
-    _flow_arguments: dict[str, Any]
-    _flow_built: dict[str, str]
+    _flow_timeout_: float | None = None
+    _flow_arguments_: dict[str, Any]
+    _flow_built_: dict[str, str]
     """The attributes as `__init__` left them. Absent until it has returned."""
     _flow_cached: ClassVar["FlowNode"]
 
@@ -72,22 +69,22 @@ class Flow(metaclass=_Constructed):
         raise NotImplementedError
 
     @classmethod
-    def _flow_node(cls) -> "FlowNode":
+    def _flow_node_(cls) -> "FlowNode":
         if "_flow_cached" not in vars(cls):
             description = " ".join((cls.__doc__ or "").strip().partition("\n\n")[0].split())
             cls._flow_cached = cls._flow_make_node(name=cls.__name__, description=description, flow_class=cls)
         return cls._flow_cached
 
-    def _flow_attributes(self) -> dict[str, Any]:
+    def _flow_attributes_(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith(OWN)}
 
-    def _flow_texts(self) -> dict[str, str]:
-        return {name: text for name, value in self._flow_attributes().items() if (text := stored_text(value))}
+    def _flow_texts_(self) -> dict[str, str]:
+        return {name: text for name, value in self._flow_attributes_().items() if (text := stored_text(value))}
 
-    def _flow_restore(self, fields: dict[str, Any]) -> None:
+    def _flow_restore_(self, fields: dict[str, Any]) -> None:
         held = vars(self)
         for name, value in fields.items():
-            if stored_text(value) == self._flow_built.get(name):
+            if stored_text(value) == self._flow_built_.get(name):
                 continue
             if isinstance(value, dict) and isinstance(held.get(name), dict) and type(held[name]) is not dict:
                 held[name].clear()  # A Counter or defaultdict is stored as a dict, and has to stay what it is.
@@ -96,13 +93,13 @@ class Flow(metaclass=_Constructed):
             else:
                 held[name] = value
 
-    def _flow_setup(self) -> dict[str, Any]:
+    def _flow_setup_(self) -> dict[str, Any]:
         """What tells this object from `Class()`: the constructor's arguments, and the attributes set since."""
         name = type(self).__name__
         changed = {
-            key: vars(self)[key] for key, text in self._flow_texts().items() if text != self._flow_built.get(key)
+            key: vars(self)[key] for key, text in self._flow_texts_().items() if text != self._flow_built_.get(key)
         }
-        setup = {key: value for key, value in (self._flow_arguments | {"fields": changed}).items() if value}
+        setup = {key: value for key, value in (self._flow_arguments_ | {"fields": changed}).items() if value}
         what = f"Workers build {name} again, so make clients inside its __init__. What {name}(...) was given"
         copied: dict[str, Any] = unpack(pack(setup, what))
         return copied
@@ -116,7 +113,7 @@ def declared(cls: type) -> dict[str, Any]:
 def build(cls: type[Flow], setup: dict[str, Any]) -> Any:
     setup = copy.deepcopy(setup)
     flow = cls(*setup.get("args", ()), **setup.get("kwargs", {}))
-    flow._flow_restore(setup.get("fields", {}))
+    flow._flow_restore_(setup.get("fields", {}))
     return flow
 
 
@@ -129,48 +126,48 @@ class FlowNode(BaseNode):
     members: dict[str, BaseNode]
     setup: dict[str, Any] | None = None
 
-    _kind: ClassVar[str] = "workflow"
+    _kind_: ClassVar[str] = "workflow"
 
     @property
-    def _is_flow(self) -> bool:  # type: ignore[override]
+    def _is_flow_(self) -> bool:  # type: ignore[override]
         """A base class that only holds helpers is none."""
         return bool(self.members)
 
-    def _identity(self) -> str:
+    def _identity_(self) -> str:
         return f"{self.flow_class.__name__} {fingerprint(_arguments_of(self.setup or {}))}"
 
-    def _edge_type(self) -> None:
+    def _edge_type_(self) -> None:
         """It reads more forms of input than its schema shows."""
 
-    def _start(self, ctx: Context, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
+    def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
         given = arguments["node_input"]
-        return self._run(ctx, given if isinstance(given, Launch) else Launch(given, self.setup or {}))
+        return self._run(instance, given if isinstance(given, Launch) else Launch(given, self.setup or {}))
 
-    async def _run(self, ctx: Context, launch: Launch) -> None:
+    async def _run(self, instance: Instance, launch: Launch) -> None:
         def beginning() -> dict[str, Any]:
             flow = build(self.flow_class, launch.setup)
             # A model on the class may be configuration, and enters the history only if the run changes it.
             given = {name: stored_text(v) for name, v in declared(self.flow_class).items() if _is_record(v)}
-            own = {name: vars(flow)[name] for name, text in flow._flow_texts().items() if text != given.get(name)}
+            own = {name: vars(flow)[name] for name, text in flow._flow_texts_().items() if text != given.get(name)}
             shared = {"self": own} | self._shared(flow)
-            return {"shared": shared, "timeout": flow._flow_timeout}
+            return {"shared": shared, "timeout": flow._flow_timeout_}
 
-        began = self._recorded(ctx, "attributes", beginning)
+        began = self._recorded(instance, "attributes", beginning)
         if began["timeout"] is not None and self.timeout is None:
             # A timeout belongs to a node, and a run starts from the class's. So the work goes one level down.
-            timed = self.flow_class._flow_node()._derive(timeout=began["timeout"])
-            ctx.output = (await ctx._call(timed, launch)).output
+            timed = self.flow_class._flow_node_()._derive_(timeout=began["timeout"])
+            instance.set_output((await instance.call(timed, launch)).output)
         else:
-            await self._drive(ctx, _arguments_of(launch.setup), began["shared"], launch.input)
+            await self._drive(instance, _arguments_of(launch.setup), began["shared"], launch.input)
 
-    def _recorded(self, ctx: Context, what: str, make: Callable[[], Any]) -> Any:
+    def _recorded(self, instance: Instance, what: str, make: Callable[[], Any]) -> Any:
         """`__init__` and default factories may give other values on each replay, so the first ones are kept."""
-        text = ctx._execution.world.recorded(what, lambda: ctx._pack(make(), f"The {what} of {self.name}").text)
-        return unpack(Packed(text or "null"), ctx._secrets)
+        text = instance.replay.recorder.recorded(what, lambda: instance.pack(make(), f"The {what} of {self.name}").text)
+        return unpack(Packed(text or "null"), instance.secrets)
 
     def _shared(self, flow: Any) -> dict[str, Any]:
-        """The first values of what the turns share beside `self`. Raises if the flow cannot run."""
+        """The first values of what the invocations share beside `self`. Raises if the flow cannot run."""
         raise NotImplementedError
 
-    async def _drive(self, ctx: Context, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
+    async def _drive(self, instance: Instance, setup: dict[str, Any], shared: dict[str, Any], given: Any) -> None:
         raise NotImplementedError

@@ -12,6 +12,7 @@ from pathlib import Path
 from orchestrator.client.client import Client
 from orchestrator.embedded import Child, Children
 from orchestrator.errors import OrchestratorError, UnavailableError
+from orchestrator.settings import flow_modules
 
 _MARK = "_ORCHESTRATOR_LOCAL_WORKER"
 _START_SECONDS = 120
@@ -40,12 +41,12 @@ def refuse_during_import(name: str) -> None:
 
 def start_worker(client: Client, cls: type) -> None:
     """Returns once it is ready. A worker that has ended is not started again, but reported."""
-    module, settings = importable_name(cls), client._settings
+    module, settings = importable_name(cls), client._deployment_.settings
     if module is None:
         raise OrchestratorError(
             f"Workers cannot import {cls.__name__}, because it was not defined in a file. Move it into a module."
         )
-    if any(f"{module}.".startswith(f"{configured}.") for configured in settings._flow_modules):
+    if any(f"{module}.".startswith(f"{configured}.") for configured in flow_modules(settings)):
         module = settings.flows
     with _lock:
         if (key := (settings.data_dir, module)) not in _workers:

@@ -10,13 +10,14 @@ import time
 from collections.abc import AsyncIterator, Coroutine
 from typing import Any, Self
 
+from orchestrator.authoring import instance
+from orchestrator.authoring.context import Context
 from orchestrator.client.client import Client
 from orchestrator.client.models import Request
-from orchestrator.engine import life
 from orchestrator.errors import MissingCodeError, OrchestratorError, UnavailableError, WorkflowDataError
 from orchestrator.settings import load_settings
 from orchestrator.store import keys, queries
-from orchestrator.styles import local, turn
+from orchestrator.styles import invocation, local
 from orchestrator.styles.asking import label_of
 from orchestrator.styles.flow import Flow, Launch
 from orchestrator.values.classes import class_path, loaded_class
@@ -28,13 +29,13 @@ log = logging.getLogger("orchestrator")
 
 def as_child(flow: Flow, value: Any, run_id: str | None) -> Coroutine[Any, Any, Any] | None:
     """Inside a node, running a flow is calling a child. None anywhere else."""
-    running = life.current.get()
-    if running is None or running.execution.closed:
+    running = instance.current.get()
+    if running is None or running.replay.closed:
         return None
-    own = turn.current.get()
-    if own and own.ctx is running.ctx:
+    own = invocation.current.get()
+    if own and own.instance is running:
         return own.run_node(flow, value, run_id)
-    return running.ctx.run_node(flow, value, run_id=run_id)
+    return Context(running).run_node(flow, value, run_id=run_id)
 
 
 @functools.cache
@@ -55,48 +56,51 @@ class Remote:
     def __init__(self, cls: type[Flow], run_id: str = "") -> None:
         local.refuse_during_import(cls.__name__)
         settings = load_settings()
-        self.cls, self.id, self._module = cls, run_id, local.importable_name(cls)
+        self.cls, self.id, self.module = cls, run_id, local.importable_name(cls)
         self.client = _client(os.getpid(), settings.redis_url, settings.data_dir)
+        self.deployment = self.client._deployment_
         self._told: set[str] = set()
 
     @classmethod
     def start(cls, flow: Flow, value: Any, run_id: str | None) -> Self:
-        name, setup = type(flow).__name__, flow._flow_setup()
+        name, setup = type(flow).__name__, flow._flow_setup_()
         if loaded_class(class_path(type(flow))) is not type(flow):
             raise WorkflowDataError(f"Workers cannot find {name}. Define it at the top level of a module.")
         remote = cls(type(flow))
         text = pack(Launch(value, setup) if setup else value, f"The input of {name}", foreign=True).text
-        if problem := remote._unserved():
+        if problem := remote.unserved():
             raise UnavailableError(f"{problem} Nothing was started.")
-        given = Packed(text.replace('"class":"__main__:', f'"class":"{remote._module}:'))
+        given = Packed(text.replace('"class":"__main__:', f'"class":"{remote.module}:'))
         remote.id = remote.client.start(name, given, run_id).id
         return remote
 
     @classmethod
     def attach(cls, flow_class: type[Flow], run_id: str) -> Self:
         remote = cls(flow_class, run_id)
-        if (flow := remote._record()[0]["flow"]) != flow_class.__name__:
+        if (flow := remote.record()[0]["flow"]) != flow_class.__name__:
             raise WorkflowDataError(f"The run {run_id!r} is one of {flow}, not of {flow_class.__name__}.")
         return remote
 
-    def _unserved(self) -> str | None:
+    def unserved(self) -> str | None:
         """What is wrong, if no worker has the flow and none can be started here."""
         if any(self.cls.__name__ in worker.flows for worker in self.client.workers()):
             return None
-        if self.client._embedded:
+        if self.deployment.embedded:
             local.start_worker(self.client, self.cls)
             return None
         return (
             f"No running worker has the flow {self.cls.__name__}. "
-            f"Start one with `ORCHESTRATOR_FLOWS={self._module or 'MODULE'} orchestrator worker`."
+            f"Start one with `ORCHESTRATOR_FLOWS={self.module or 'MODULE'} orchestrator worker`."
         )
 
-    def _record(self) -> tuple[dict[str, Any], str | None]:
-        run, (result,) = self.client._patiently(lambda: self.client._views.record(self.id, f"o{keys.ROOT}"))
+    def record(self) -> tuple[dict[str, Any], str | None]:
+        run, (result,) = self.deployment.patiently(lambda: self.deployment.views.record(self.id, f"o{keys.ROOT}"))
         return run, result
 
     def asked(self, requests: list[Request]) -> list[Asked]:
-        found = self.client._patiently(lambda: queries.requests(self.client._store, [each.id for each in requests]))
+        found = self.deployment.patiently(
+            lambda: queries.requests(self.deployment.store, [each.id for each in requests])
+        )
         by_id = {each.id: each for each in requests}
         return [
             Asked(by_id[id], label_of(json.loads(record["name"])), _opened(json.loads(record["body"])["payload"]))
@@ -105,24 +109,24 @@ class Remote:
 
     def request(self, request_id: str) -> Request:
         """Open or settled."""
-        return self.client._patiently(lambda: self.client._views.request(request_id))
+        return self.deployment.patiently(lambda: self.deployment.views.request(request_id))
 
     def cursor(self) -> str | None:
         """Where the run's log stands."""
-        return self._record()[0].get("cursor")
+        return self.record()[0].get("cursor")
 
     def opened_since(self, cursor: str) -> list[str]:
         """The ids of the requests that opened after that, oldest first."""
         ids: list[str] = []
-        while entries := self.client._patiently(functools.partial(self.client._views.log, self.id, cursor)):
+        while entries := self.deployment.patiently(functools.partial(self.deployment.views.log, self.id, cursor)):
             ids += [entry.subject for entry in entries if (entry.kind, entry.text) == ("request", "open")]
             cursor = entries[-1].id
         return list(dict.fromkeys(ids))
 
     def look(self) -> tuple[str, list[Request]]:
         """The status and the open requests. Tells of a run that has work to do and no worker to do it."""
-        run, _ = self._record()
-        if run["status"] == "running" and (problem := self._unserved()):
+        run, _ = self.record()
+        if run["status"] == "running" and (problem := self.unserved()):
             self.tell(f"The run {self.id} waits. {problem}")
         requests = self.client.requests(self.id) if run.get("requests") else []
         # "waiting" with no request is a moment between an answer or a deadline and the work that follows it.
@@ -150,7 +154,7 @@ class Remote:
 
     def result(self) -> Any:
         """Of a run that has ended or is stuck, with its types. A step's own error is raised as it was."""
-        run, result = self._record()
+        run, result = self.record()
         if run["status"] == "completed":
             return _opened((result or "\nnull").partition("\n")[2])
         if run["status"] == "failed" and result:

@@ -8,7 +8,7 @@ from orchestrator.client.models import Request
 
 
 @dataclasses.dataclass(frozen=True)
-class Line:
+class ScriptedAnswer:
     value: Any
     to: str | Callable[[Request], bool] | None
     by: str | None
@@ -21,18 +21,18 @@ class Line:
         return self.to in request.message or self.to in names or self.to in request.roles
 
 
-class Script:
-    def __init__(self, lines: Iterable[Line] = ()) -> None:
-        self.lines = list(lines)
+class AnswerScript:
+    def __init__(self, answers: Iterable[ScriptedAnswer] = ()) -> None:
+        self.answers = list(answers)
 
     def next_answer(self, requests: Iterable[Request]) -> tuple[str, Any, str | None] | None:
-        """The oldest request that a line fits, with the earliest such line's value and person. Uses the line up."""
+        """The oldest request that an answer fits, with the earliest such answer's value and person. Uses it up."""
         for request in requests:
-            for index, line in enumerate(self.lines):
-                if line.fits(request):
-                    if line.times == 1:
-                        del self.lines[index]
-                    elif line.times:
-                        self.lines[index] = dataclasses.replace(line, times=line.times - 1)
-                    return request.id, line.value(request) if callable(line.value) else line.value, line.by
+            for index, answer in enumerate(self.answers):
+                if answer.fits(request):
+                    if answer.times == 1:
+                        del self.answers[index]
+                    elif answer.times:
+                        self.answers[index] = dataclasses.replace(answer, times=answer.times - 1)
+                    return request.id, answer.value(request) if callable(answer.value) else answer.value, answer.by
         return None

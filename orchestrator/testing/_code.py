@@ -12,9 +12,9 @@ from types import ModuleType
 from typing import Any, Optional
 
 from orchestrator.authoring.catalog import Catalog
-from orchestrator.authoring.context import Context
 from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.function import FunctionNode, Signature
+from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import NotFoundError
 
@@ -54,12 +54,12 @@ def matcher(target: Any) -> Callable[[BaseNode], bool]:
 
 def require_name(name: str, catalog: Catalog, seen: Iterable[BaseNode]) -> None:
     """A misspelt name would let the real node run, or make a test of its calls pass for no reason."""
-    nodes, ahead = set(), [*catalog._nodes.values(), *seen]
+    nodes, ahead = set(), [*catalog.nodes.values(), *seen]
     while ahead:
         if (node := ahead.pop()) not in nodes:
             nodes.add(node)
-            ahead += node._parts().values()
-    names = {node.name for node in nodes} | {function.__name__ for function in catalog._functions.values()}
+            ahead += node._parts_().values()
+    names = {node.name for node in nodes} | {function.__name__ for function in catalog.functions.values()}
     if name not in names:
         near = difflib.get_close_matches(name, names, 3)
         hint = f"Did you mean {' or '.join(near)}?" if near else "Pass the node or its function instead."
@@ -69,7 +69,7 @@ def require_name(name: str, catalog: Catalog, seen: Iterable[BaseNode]) -> None:
 @dataclasses.dataclass(frozen=True)
 class Call:
     node: BaseNode
-    ctx: Context
+    instance: Instance
 
 
 class Watch:
@@ -96,14 +96,14 @@ class Watch:
     def _watched(self, real: BaseNode) -> BaseNode:
         node = next((_standing_in(real, other) for matches, other in self._stand_ins if matches(real)), real)
 
-        def start(ctx: Context, arguments: dict[str, Any]) -> Any:
-            if not ctx._execution.world.replaying:
-                self.calls.append(Call(real, ctx))
-            return node._start(ctx, arguments)
+        def start(instance: Instance, arguments: dict[str, Any]) -> Any:
+            if not instance.replay.recorder.replaying:
+                self.calls.append(Call(real, instance))
+            return node._start_(instance, arguments)
 
         twin = copy.copy(node)
-        twin._memo = node._memo
-        vars(twin)["_start"] = start
+        twin._memo_ = node._memo_
+        vars(twin)["_start_"] = start
         return twin
 
 
@@ -115,17 +115,17 @@ def _standing_in(real: BaseNode, stand_in: Any) -> BaseNode:
     function = stand_in if inspect.isfunction(stand_in) else _as_function(stand_in)
     options = {name: getattr(real, name) for name in _KEPT_OPTIONS}
     # Unchecked, because a stand-in may be a lambda or a closure: no other process has to find it.
-    node: BaseNode = FunctionNode.model_construct(func=function, output_schema=real._output_type(), **options)
+    node: BaseNode = FunctionNode.model_construct(func=function, output_schema=real._output_type_(), **options)
     signature = Signature.of(function)
     if signature.receiver and (receiver := signature.parameters[signature.receiver]).annotation is None:
         signature.parameters[receiver.name] = receiver.replace(annotation=_received_type(real))
-    node._memo["signature"] = signature
+    node._memo_["signature"] = signature
     return node
 
 
 def _received_type(real: BaseNode) -> Any:
     """Optional, since the real node may fill its first parameter from state and have no input."""
-    kind = real._input_type()
+    kind = real._input_type_()
     return kind and Optional[kind]  # noqa: UP045  (not every annotation has `|`)
 
 

@@ -13,10 +13,10 @@ from orchestrator.client.models import RunInfo
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.store.work import Lease
-from orchestrator.testing._answers import Script
-from orchestrator.testing._bench import Bench
+from orchestrator.testing._answers import AnswerScript
 from orchestrator.testing._code import Watch
 from orchestrator.testing._server import empty_database
+from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Crash, Moment, Worker
 
 COMPARED = ("status", "output", "error", "state", "messages", "warnings", "requests", "observed")
@@ -85,7 +85,7 @@ class CrashTest:
     catalog: Catalog
     watch: Watch
     settings: Settings
-    script: Script
+    script: AnswerScript
     start: Callable[[Store], object]
     reset: Callable[[], object] | None
     observe: Callable[[], Any] | None
@@ -143,13 +143,13 @@ class CrashTest:
         self.watch.calls = []
         worker = Worker(store, self.settings, self.catalog)
         worker.doubling, worker.on_commit = doubling, on_commit
-        bench = Bench(store, self.settings, worker, Script(self.script.lines))
+        simulation = Simulation(store, self.settings, worker, AnswerScript(self.script.answers))
         try:
             self.start(store)
-            bench.finish(RUN_ID)
+            simulation.finish(RUN_ID)
         finally:
             worker.stop()
-        info = bench.views.info(RUN_ID)
+        info = simulation.views.info(RUN_ID)
         # Work that goes on side by side may end in either order.
         outcome = {
             "status": info.status, "output": info.output, "error": info.error, "state": info.state,
@@ -157,5 +157,7 @@ class CrashTest:
             "requests": sorted(request.message for request in info.requests),
             "observed": self.observe and copy.deepcopy(self.observe()),
         }  # fmt: skip
-        leaves = (call for call in self.watch.calls if not call.ctx._execution.is_parent)
-        return _Result(info, outcome, collections.Counter((c.node.name, c.ctx.node_path) for c in leaves), commits)
+        leaves = (call for call in self.watch.calls if not call.instance.replay.is_parent)
+        return _Result(
+            info, outcome, collections.Counter((c.node.name, c.instance.place.path) for c in leaves), commits
+        )

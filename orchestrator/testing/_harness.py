@@ -16,12 +16,12 @@ from orchestrator.client import actions
 from orchestrator.client.client import Client, Run
 from orchestrator.client.models import Request, RunInfo
 from orchestrator.errors import WaitTimeoutError
-from orchestrator.settings import Settings, load_settings
+from orchestrator.settings import Settings, flow_modules, load_settings
 from orchestrator.testing import _code
-from orchestrator.testing._answers import Line, Script
-from orchestrator.testing._bench import Bench
+from orchestrator.testing._answers import AnswerScript, ScriptedAnswer
 from orchestrator.testing._crashes import COMPARED, RUN_ID, CrashReport, CrashTest
 from orchestrator.testing._server import empty_database
+from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Worker
 
 
@@ -39,13 +39,14 @@ class Harness(Client):
             super().__init__(self.redis_url)
             folder = settings.get("data_dir") or stack.enter_context(tempfile.TemporaryDirectory())
             private = {"redis_url": self.redis_url, "broker_url": None, "artifacts_url": None, "data_dir": folder}
-            self._settings = load_settings(**private | settings)
+            self._settings = self._deployment_.settings = load_settings(**private | settings)
+            self._store = self._deployment_.store
             self._resources = stack.pop_all()
         self._modules = list(modules)
-        self._test_module: ModuleType | None = None
-        self._watch, self._script = _code.Watch(), Script()
+        self._test_module_: ModuleType | None = None
+        self._watch, self._script = _code.Watch(), AnswerScript()
         self._loaded: Catalog | None = None
-        self._running: Bench | None = None
+        self._running: Simulation | None = None
 
     def start(
         self,
@@ -59,7 +60,7 @@ class Harness(Client):
         by: str | None = None,
     ) -> Run:
         """`flow` is a flow or its name. Nothing runs until the run's `wait` or `result`, or `skip`."""
-        self._bench()
+        self._simulation_()
         return _DrivenRun(self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by).id)
 
     def run(self, run_id: str) -> Run:
@@ -89,20 +90,20 @@ class Harness(Client):
         """
         if times is not None and times < 1:
             raise ValueError(f"times must be 1 or more, or None for every request, not {times}")
-        self._script.lines.append(Line(value, to, by, times))
+        self._script.answers.append(ScriptedAnswer(value, to, by, times))
 
     def skip(self, seconds: float | dt.timedelta = 0) -> None:
         """Move the clock on, and do all the work that falls due on the way."""
         seconds = seconds.total_seconds() if isinstance(seconds, dt.timedelta) else seconds
         if not 0 <= seconds < math.inf:
             raise ValueError(f"Time can be skipped only forwards, by a finite amount, not by {seconds} s")
-        self._bench().skip(seconds)
+        self._simulation_().skip(seconds)
 
     def calls(self, node: Any) -> list[Any]:
         """The input of each time that `node`, or its stand-in, began. A parent's replays do not count."""
         self._check_name(node)
         matches = _code.matcher(node)
-        return [call.ctx._input() for call in self._watch.calls if matches(call.node)]
+        return [call.instance.input() for call in self._watch.calls if matches(call.node)]
 
     def deploy(self, *modules: str | ModuleType) -> None:
         """Restart the worker, so that open runs replay from the top: on the code in `modules`, if any are given."""
@@ -152,17 +153,17 @@ class Harness(Client):
         return self._loaded
 
     def _default_modules(self) -> list[str | ModuleType]:
-        names = self._settings._flow_modules
-        if self._test_module is None:
+        names = flow_modules(self._settings)
+        if self._test_module_ is None:
             return [*names]
         named = "flows" in self._settings.model_fields_set
         exists = named or os.path.isdir("flows") or os.path.isfile("flows.py") or importlib.util.find_spec("flows")
-        return [*(names if exists else ()), self._test_module]
+        return [*(names if exists else ()), self._test_module_]
 
-    def _bench(self) -> Bench:
+    def _simulation_(self) -> Simulation:
         if self._running is None:
             worker = Worker(self._store, self._settings, self._watch.over(self._catalog()))
-            self._running = Bench(self._store, self._settings, worker, self._script)
+            self._running = Simulation(self._store, self._settings, worker, self._script)
         return self._running
 
     def _stop(self) -> None:
@@ -172,10 +173,12 @@ class Harness(Client):
 
 
 class _DrivenRun(Run):
-    _client: Harness
+    def __init__(self, harness: Harness, id: str) -> None:
+        super().__init__(harness, id)
+        self._harness = harness
 
     def wait(self, timeout: float | None = None) -> RunInfo:
-        self._client._bench().finish(self.id, timeout)
+        self._harness._simulation_().finish(self.id, timeout)
         return self.info()
 
     def result(self, timeout: float | None = None) -> Any:

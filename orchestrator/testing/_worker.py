@@ -11,13 +11,13 @@ from typing import Any, Literal
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.authoring.catalog import Catalog
-from orchestrator.engine.executor import Executor, Observer
-from orchestrator.engine.verdict import Verdict
 from orchestrator.settings import Settings
 from orchestrator.store import keys, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.store.work import Lease, Slot
+from orchestrator.worker.executor import Executor, Observer
+from orchestrator.worker.verdict import Verdict
 
 Moment = Literal["before", "after"]
 OnCommit = Callable[[Lease, Moment], None]

@@ -30,6 +30,6 @@ def harness(
     folder = tmp_path_factory.mktemp("orchestrator")
     monkeypatch.setenv("ORCHESTRATOR_DATA_DIR", str(folder))
     with Harness(data_dir=folder) as made:
-        made._test_module = request.module
+        made._test_module_ = request.module
         monkeypatch.setenv("ORCHESTRATOR_REDIS_URL", made.redis_url)
         yield made

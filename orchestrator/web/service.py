@@ -69,7 +69,7 @@ class Service:
         after, items = int(cursor or 0), list[Request]()
         for size in (limit + 1, *_FURTHER_READS):
             found = browsing.open_requests(self.store, indexes, after, size)
-            for request in self.views._requests(list(found)):
+            for request in self.views.requests_by_id(list(found)):
                 if _matches(request, wanted) and (not narrowed or caller.may_answer(request)):
                     if len(items) == limit:
                         return Page(items=items, next=str(found[request.id] - 1))

@@ -8,7 +8,7 @@ import threading
 from markupsafe import Markup
 
 from orchestrator import drawing
-from orchestrator.client.models import Execution, Flow
+from orchestrator.client.models import ExecutionInfo, Flow
 from orchestrator.client.views import Views
 
 _MOST_ROWS = 60
@@ -24,15 +24,15 @@ _graphviz = threading.Lock()  # It keeps global state.
 class Row:
     """An execution, or with `hidden` a note of how many of its children are left out."""
 
-    execution: Execution
+    execution: ExecutionInfo
     depth: int
     hidden: int = 0
 
 
-def rows(views: Views, run_id: str, root: Execution) -> list[Row]:
+def rows(views: Views, run_id: str, root: ExecutionInfo) -> list[Row]:
     found: list[Row] = []
 
-    def visit(execution: Execution, depth: int) -> None:
+    def visit(execution: ExecutionInfo, depth: int) -> None:
         found.append(Row(execution, depth))
         first = last = 0
         if depth < _DEEPEST and len(found) < _MOST_ROWS:
@@ -43,7 +43,7 @@ def rows(views: Views, run_id: str, root: Execution) -> list[Row]:
             found.append(Row(execution, depth + 1, hidden))
         visit_children(execution, depth + 1, execution.children - last, last)
 
-    def visit_children(parent: Execution, depth: int, offset: int, count: int) -> None:
+    def visit_children(parent: ExecutionInfo, depth: int, offset: int, count: int) -> None:
         for child in views.children(run_id, parent.id, offset, count, longest=0) if count else ():
             visit(child, depth)
 
@@ -52,7 +52,7 @@ def rows(views: Views, run_id: str, root: Execution) -> list[Row]:
 
 
 def children(
-    views: Views, run_id: str, parent: Execution, status: str | None, offset: int, limit: int
+    views: Views, run_id: str, parent: ExecutionInfo, status: str | None, offset: int, limit: int
 ) -> tuple[list[Row], int | None]:
     """A page of those with that status, and the offset of the next."""
     found: list[Row] = []
@@ -66,7 +66,7 @@ def children(
     return found, end if end < parent.children else None
 
 
-def graph(views: Views, run_id: str, flow: Flow, root: Execution) -> Markup:
+def graph(views: Views, run_id: str, flow: Flow, root: ExecutionInfo) -> Markup:
     """Each node has the status of its latest execution."""
     count = min(root.children, _COLOURED)
     latest = views.children(run_id, root.id, root.children - count, count, longest=0)

@@ -168,7 +168,7 @@ def test_a_default_answer_needs_a_timeout():
 
 
 def delays(config, chance=0.5, error=None):
-    return [config._delay(error or OSError(), attempt, chance) for attempt in range(1, 9)]
+    return [config._delay_(error or OSError(), attempt, chance) for attempt in range(1, 9)]
 
 
 def test_retry_defaults():

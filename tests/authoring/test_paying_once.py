@@ -36,7 +36,7 @@ def test_cancelled_calls_are_never_queued_again_by_a_rerun(h):
         records = h._store.redis.hscan_iter(keys.RUN + queries.run_key(run.id), "x*", count=1000)
         queued.extend(text for _, text in records if '"name":"pay"' in text and '"status":"queued"' in text)
 
-    h._bench().worker.on_commit = look
+    h._simulation_().worker.on_commit = look
     h.answer(request.id, "yes")
     assert run.result() == "done"
     assert (queued, h.calls(pay)) == ([], [])
@@ -69,7 +69,7 @@ falling_back = Workflow(name="falling_back", edges=[(START, charge_or_pay)])
 @pytest.mark.parametrize("place", ["output", "state"])
 def test_a_class_that_a_deploy_removed_is_no_error_for_the_parent_to_catch(h, monkeypatch, place):
     run = h.start(falling_back, place)
-    worker = h._bench().worker
+    worker = h._simulation_().worker
 
     def deploy(lease, moment):
         if lease.execution["name"] in ("charge", "charge_quietly") and moment == "after":

@@ -23,7 +23,7 @@ def harnesses():
 
 def moves(harness, run, key):
     """All that could happen next, in an order that is the same for both runs."""
-    wait = harness._bench().worker.sweep()
+    wait = harness._simulation_().worker.sweep()
     records = {name[1:]: json.loads(text) for name, text in harness._store.redis.hscan_iter(keys.RUN + key, "x*")}
     queued = sorted(("run", record["path"], id) for id, record in records.items() if record["status"] == "queued")
     asked = sorted(("answer", request.message, request.id) for request in harness.requests(run.id))
@@ -33,7 +33,7 @@ def moves(harness, run, key):
 def play(harness, seed):
     for book in (flows.paid, flows.tried, flows.mixed_up):
         book.clear()
-    rng, worker = random.Random(seed), harness._bench().worker
+    rng, worker = random.Random(seed), harness._simulation_().worker
     run = harness.start("random_flow", flows.grow(rng, 4))
     key, history, granted, retries = queries.run_key(run.id), [], set(), 0
     while True:

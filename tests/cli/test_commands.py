@@ -104,9 +104,9 @@ def test_a_file_ends_in_a_table_and_can_be_exported(c):
 )
 def test_bad_input_is_refused_and_starts_nothing(c, arguments, cause):
     (c.folder / "short.csv").write_text("order_id\n1\n")
-    before = c.client._views.runs(limit=1).items
+    before = c.client._deployment_.views.runs(limit=1).items
     assert cause in refused(c.cli(*arguments))
-    assert [run.id for run in c.client._views.runs(limit=1).items] == [run.id for run in before]
+    assert [run.id for run in c.client._deployment_.views.runs(limit=1).items] == [run.id for run in before]
 
 
 def test_a_missing_input_is_bad_usage(c):
@@ -257,7 +257,7 @@ def test_redis_out_of_reach(c):
 
 
 def test_a_run_with_no_worker_says_so_and_is_kept():
-    impatient = "from orchestrator.cli import crew, main; crew._FIRST_WORKER_SECONDS = 1; main()"
+    impatient = "from orchestrator.cli import run_workers, main; run_workers._FIRST_WORKER_SECONDS = 1; main()"
     with Cluster([FLOWS]) as idle:
         assert "No worker is running" in idle.cli("start", "echo").stderr
         process = idle.spawn("run", [sys.executable, "-c", impatient, "run", "echo", "--run-id", "kept"])

@@ -28,7 +28,7 @@ def until(condition):
 
 
 def processes(data_dir):
-    """The keeper and the server, which both work in the server's folder."""
+    """The monitor and the server, which both work in the server's folder."""
     return [p for p in psutil.process_iter(["cwd"]) if (p.info["cwd"] or "").startswith(str(data_dir))]
 
 
@@ -128,7 +128,7 @@ def test_a_killed_server_comes_back_with_its_data(tmp_path):
             assert connect(again).get("kept") == "yes"
 
 
-def test_a_server_whose_keeper_was_killed_is_shared_and_stopped(tmp_path):
+def test_a_server_whose_monitor_was_killed_is_shared_and_stopped(tmp_path):
     with attach(tmp_path) as attachment:
         server = psutil.Process(connect(attachment).info()["process_id"])
         server.parent().kill()

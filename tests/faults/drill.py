@@ -14,7 +14,7 @@ class Drill(Cluster):
     def __init__(self, lease_seconds=LEASE, **settings):
         super().__init__([FLOWS], **settings | ({"lease_seconds": lease_seconds} if lease_seconds else {}))
 
-    def crew(self, count, **options):
+    def start_workers(self, count, **options):
         workers = [self.worker(ready=False, **options) for _ in range(count)]
         for worker in workers:
             self.await_ready(worker)
@@ -40,7 +40,9 @@ class Drill(Cluster):
         until(lambda: len(self.payments()) >= count, PATIENCE, f"{count} payments")
 
     def losses(self, *runs):
-        return [entry for run in runs for entry in self.client._views._whole_log(run.id) if entry.kind == "loss"]
+        return [
+            entry for run in runs for entry in self.client._deployment_.views._whole_log(run.id) if entry.kind == "loss"
+        ]
 
     def executions(self, run):
         fields = self.redis.hgetall(keys.RUN + queries.run_key(run.id))

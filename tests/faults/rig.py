@@ -3,12 +3,12 @@
 import collections
 import json
 
-from orchestrator.engine.check import check_open_runs
 from orchestrator.store import keys, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.testing import _code
 from orchestrator.testing._worker import Worker
+from orchestrator.worker.check import check_open_runs
 
 LASTING = {
     keys.CONFIG,
@@ -25,7 +25,7 @@ LASTING = {
 
 
 def worker(h):
-    return h._bench().worker
+    return h._simulation_().worker
 
 
 def another_worker(h, name="other", modules=None, store=None):

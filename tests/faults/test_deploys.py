@@ -109,7 +109,7 @@ def test_a_harmless_edit_lets_the_run_go_on(h, release, flow, edit):
 def test_a_breaking_edit_is_foreseen_sticks_the_run_and_is_undone_by_a_rollback(h, release, flow, edit, words):
     run = paused(h, flow)
     h.deploy(release(edit))
-    h._bench()
+    h._simulation_()
     before = rig.snapshot(h._store.redis)
     assert rig.check(h)[run.id]
     assert rig.snapshot(h._store.redis) == before
@@ -221,7 +221,7 @@ def test_an_old_worker_hands_back_what_only_a_new_one_can_run(h, release, edits)
         new.move_clock(1)
         new.sweep()
         rig.drain(new)
-        h._bench()._answer()
+        h._simulation_()._answer()
     assert run.info().output == "paid 7"
 
 

@@ -77,7 +77,7 @@ def test_starting_twice_starts_once(one_slot):
 
 def test_killed_workers():
     with Drill() as c:
-        live = c.crew(2)
+        live = c.start_workers(2)
         run = c.start_batch(600)
         for kill in range(4):
             c.await_payments(50 + 100 * kill)
@@ -100,7 +100,7 @@ def test_by_default_a_killed_workers_node_is_queued_again_within_15_seconds():
 
 def test_a_node_that_hogs_its_interpreter_keeps_its_lease():
     with Drill() as c:
-        c.crew(2, slots=1)
+        c.start_workers(2, slots=1)
         assert c.client.start("busy", 2 * LEASE + 1).result(PATIENCE) == 1
         assert c.count("hog") == 1
 
@@ -126,7 +126,7 @@ def test_a_frozen_worker_that_wakes_records_nothing():
 
 def test_workers_and_a_waiting_client_ride_out_restarts_of_redis():
     with Drill() as c, ThreadPoolExecutor(1) as pool:
-        workers = c.crew(2)
+        workers = c.start_workers(2)
         run = c.start_batch(400)
         waiting = pool.submit(run.result, PATIENCE)
         for reached, away in ((50, LEASE + 1), (200, 0)):

@@ -94,7 +94,7 @@ def test_a_script_whose_reply_is_lost_takes_effect_once(h, script):
 
 
 def test_a_client_whose_reply_is_lost_is_told_the_truth(h):
-    h._bench()
+    h._simulation_()
     real, h._store = h._store, rig.Forgetful(h.redis_url, lambda name: True)
     with contextlib.closing(real):
         h.replace(pay, ValueError())
@@ -103,7 +103,7 @@ def test_a_client_whose_reply_is_lost_is_told_the_truth(h):
         assert run.wait().status == "failed"
         run.retry()
         run.cancel()
-        actions = [entry.action for entry in h._views.audit(newest_first=False).items]
+        actions = [entry.action for entry in h._deployment_.views.audit(newest_first=False).items]
     assert actions == ["start", "answer", "retry", "cancel"]
 
 
@@ -177,13 +177,15 @@ def test_a_run_goes_on_from_what_redis_kept_when_it_loses_its_latest_writes(h, l
     rig.work_until(h, lambda: h.calls(pay) == [1])
     saved = rig.snapshot(redis)
     rig.work_until(h, lambda: len(h.calls(pay)) == 1 + lost)
-    keys_before = {call.ctx._input(): call.ctx.idempotency_key for call in h._watch.calls if call.node.name == "pay"}
+    keys_before = {
+        call.instance.input(): call.instance.idempotency_key for call in h._watch.calls if call.node.name == "pay"
+    }
     rig.roll_back(redis, saved)
     assert run.result() == [1, 2, 3, 4, 5]
     assert run.info().state == {"paid": 5}
     for call in h._watch.calls:
-        if call.node.name == "pay" and call.ctx._input() in keys_before:
-            assert call.ctx.idempotency_key == keys_before[call.ctx._input()]
+        if call.node.name == "pay" and call.instance.input() in keys_before:
+            assert call.instance.idempotency_key == keys_before[call.instance.input()]
 
 
 async def twice(ctx: Context):

@@ -58,7 +58,7 @@ def test_a_finished_run_expires_and_leaves_no_key_or_file(h, tmp_path, ending, s
     assert not any((tmp_path / "artifacts").iterdir())
     with pytest.raises(NotFoundError, match="expired"):
         run.info()
-    assert h._views.audit(run.id).items
+    assert h._deployment_.views.audit(run.id).items
 
 
 def test_open_runs_never_expire_and_a_retry_stops_the_clock(h):

@@ -45,4 +45,4 @@ def result(cluster, run_id):
 
 
 def parked_entries(cluster):
-    return parked.entries(cluster.client._store)
+    return parked.entries(cluster.client._deployment_.store)

@@ -125,7 +125,7 @@ def test_rubbish_is_parked_whole_with_its_reason(c):
     c.redis.lpush(INBOUND, *messages, *messages[:3], envelope(start(input=7, run_id="good")))
     assert result(c, "good") == 7
     until(lambda: drained(c))
-    reasons = {parked.message(c.client._store, entry.id): entry.reason for entry in parked_entries(c)}
+    reasons = {parked.message(c.client._deployment_.store, entry.id): entry.reason for entry in parked_entries(c)}
     assert len(reasons) == len(parked_entries(c)) == len(RUBBISH)
     for message, (_, expected) in zip(messages, RUBBISH, strict=True):
         assert expected in reasons[message]

@@ -13,7 +13,7 @@ CARD = "4111-1111-1111-1111"
 
 
 def metrics(cluster):
-    body, kind = exposition(cluster.client._store)
+    body, kind = exposition(cluster.client._deployment_.store)
     assert kind.startswith("text/plain")
     return {
         (sample.name.removeprefix("orchestrator_"), *sample.labels.values()): sample.value

@@ -12,7 +12,7 @@ YES = {"approve": True}
 
 def workers_used(cluster, run):
     """The names of the workers that ran the batch's items."""
-    views = cluster.client._views
+    views = cluster.client._deployment_.views
     [batch] = views.children(run.id)
     return {item.worker.partition("@")[0] for item in views.children(run.id, batch.id, limit=2000)}
 

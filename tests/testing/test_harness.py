@@ -193,7 +193,7 @@ def test_skip_stops_at_each_timer_and_wait_skips_the_rest(h):
 
 
 def test_a_run_that_never_ends_is_reported(h, monkeypatch):
-    monkeypatch.setattr("orchestrator.testing._bench.MOST_SKIPS", 5)
+    monkeypatch.setattr("orchestrator.testing._simulation.MOST_SKIPS", 5)
     with pytest.raises(TimeoutError, match=r"harness\.skip"):
         h.start(reminders, 10**6).wait()
     with pytest.raises(TimeoutError, match="after 0 s"):
@@ -254,7 +254,7 @@ def test_a_new_project_gets_the_fixture_and_pays_nothing_until_it_is_used(tmp_pa
     )
     (tmp_path / "test_it.py").write_text(
         "import sys\n"
-        "def test_light(): assert not {'redis', 'orchestrator.engine'} & set(sys.modules)\n"
+        "def test_light(): assert not {'redis', 'orchestrator.worker'} & set(sys.modules)\n"
         "def test_flow(harness): assert harness.start('hello', 'you').result() == 'hello you'\n"
     )
     command = [sys.executable, "-m", "pytest", "-q", "-p", "orchestrator"]

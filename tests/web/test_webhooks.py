@@ -7,10 +7,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from orchestrator.runtime.webhooks import deliver_hooks
 from orchestrator.settings import load_settings
 from orchestrator.store import hooks, keys
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.webhooks import deliver_hooks
 from tests.support.cluster import Cluster, until
 from tests.web.rig import FLOWS
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Query, Request, Response
 
 from orchestrator.client import actions
-from orchestrator.client.models import Execution, Status
+from orchestrator.client.models import ExecutionInfo, Status
 from orchestrator.store import browsing, queries
 from orchestrator.web import tree
 from orchestrator.web.pages.posting import Posted, see
@@ -19,7 +19,7 @@ router = APIRouter()
 _PAGE = 50
 _LOG_SCANNED = 1000
 _LONGEST_LIVE_VALUE = 200_000
-_EXECUTION_STATUSES = get_args(Execution.model_fields["status"].annotation)
+_EXECUTION_STATUSES = get_args(ExecutionInfo.model_fields["status"].annotation)
 
 
 @router.get("/runs")

@@ -1,0 +1,50 @@
+"""What a client holds of a deployment. The commands and the test kit use it too."""
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING, TypeVar
+
+from orchestrator.client.views import Views
+from orchestrator.errors import FullError, UnavailableError
+from orchestrator.settings import Settings
+from orchestrator.store.connection import Store
+
+if TYPE_CHECKING:
+    from orchestrator.embedded import Attachment
+
+T = TypeVar("T")
+_PATIENCE_SECONDS = 10
+
+
+class Deployment:
+    def __init__(self, settings: Settings, redis_url: str | None = None) -> None:
+        self.settings = settings
+        self.embedded: Attachment | None = None
+        url = redis_url or settings.redis_url
+        if url is None:
+            from orchestrator.embedded import attach
+
+            self.embedded = attach(settings.data_dir)
+            url = self.embedded.url
+        self.store = Store(url)
+        self.views = Views(self.store, masked=False)
+        self.reached = False
+
+    def patiently(self, action: Callable[[], T], until: float | None = None) -> T:
+        """Ride out a restart of a Redis that has answered before. One that never has is more likely a wrong URL."""
+        until = time.monotonic() + _PATIENCE_SECONDS if until is None else until
+        while True:
+            try:
+                result = action()
+            except UnavailableError as error:
+                if isinstance(error, FullError) or not self.reached or time.monotonic() > until:
+                    raise
+                time.sleep(0.1)
+            else:
+                self.reached = True
+                return result
+
+    def close(self) -> None:
+        self.store.close()
+        if self.embedded:
+            self.embedded.close()

@@ -1,0 +1,124 @@
+"""A run's input as arguments, and arguments as the parameters of one worker."""
+
+import dataclasses
+import inspect
+from typing import Any
+
+from pydantic import ConfigDict, PydanticUserError, create_model
+
+from orchestrator.authoring.convert import convert
+from orchestrator.authoring.function import Signature
+from orchestrator.styles.automa.errors import AutomaRuntimeError, WorkerArgsInjectionError
+from orchestrator.styles.automa.graph import NO_DEFAULT, Graph, Worker
+
+_P = inspect.Parameter
+_POSITIONAL = (_P.POSITIONAL_ONLY, _P.POSITIONAL_OR_KEYWORD)
+
+
+@dataclasses.dataclass
+class Call:
+    """The arguments of `arun`."""
+
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+
+def takes(worker: Worker, name: str) -> bool:
+    """Whether a keyword of the run reaches this worker."""
+    if worker.function is None:
+        inner: Graph | None = getattr(worker.nested, "_flow_graph_", None)
+        return inner is not None and any(takes(each, name) for each in inner.workers.values())
+    return name not in worker.sources and any(
+        p.kind is _P.VAR_KEYWORD or (p.name == name and p.kind is not _P.VAR_POSITIONAL) for p in worker.parameters
+    )
+
+
+def unknown_keywords(graph: Graph, names: Any) -> list[Any]:
+    workers = graph.workers.values()
+    if any(w.is_start and w.function is None and not hasattr(w.nested, "_flow_graph_") for w in workers):
+        return [name for name in names if not isinstance(name, str)]  # A flow of another style gets them all.
+    return [name for name in names if not isinstance(name, str) or not any(takes(w, name) for w in workers)]
+
+
+def as_call(graph: Graph, given: Any) -> Call:
+    """An object is keywords if workers take all its keys. Any other input is one argument."""
+    if isinstance(given, Call):
+        return given
+    if isinstance(given, dict) and not unknown_keywords(graph, given):
+        return Call([], given)
+    return Call([] if given is None else [given], {})
+
+
+def as_input(call: Call) -> Any:
+    """The plainest input that `as_call` reads as this call."""
+    if not call.args:
+        return call.kwargs
+    bare = len(call.args) == 1 and not call.kwargs and not isinstance(call.args[0], dict | None)
+    return call.args[0] if bare else call
+
+
+def _hints(worker: Worker) -> dict[str, Any]:
+    function = worker.function
+    if not (inspect.isfunction(function) or inspect.ismethod(function)):
+        return {}
+    return {name: parameter.annotation for name, parameter in Signature.of(function).parameters.items()}
+
+
+def input_type(graph: Graph) -> Any:
+    """What the start workers require, as keywords or, where that is one value, also bare."""
+    fields: dict[str, Any] = {}
+    for worker in graph.workers.values():
+        if worker.is_start:
+            hints = _hints(worker)
+            fields |= {
+                p.name: (hints[p.name] or Any, ... if p.default is p.empty else p.default)
+                for p in worker.parameters
+                if p.name in hints and p.name not in worker.sources
+            }
+    required = [kind for kind, default in fields.values() if default is ...]
+    if not required or required == [Any]:
+        return None
+    try:
+        keywords = create_model(graph.name, __config__=ConfigDict(extra="allow"), **fields)
+    except (PydanticUserError, NameError):
+        return None
+    return required[0] | keywords if len(required) == 1 else keywords
+
+
+def bind(worker: Worker, work: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
+    """What comes from other workers wins over the run's keywords, so that no input can stand in for a result."""
+    args, named = list(work.get("args", ())), dict(work.get("kwargs", {}))
+    parameters, sources, outputs = worker.parameters, worker.sources, work.get("outputs", {})
+    values = work.get("inputs", {}) | {name: value for name, value in named.items() if takes(worker, name)}
+    unknown = [name for name in named if not takes(worker, name)]
+    if unknown and not work.get("unpacked"):
+        raise AutomaRuntimeError(f"{worker.key} was given {', '.join(unknown)}, which it does not take.")
+    for parameter in parameters:
+        if args and parameter.kind in _POSITIONAL and parameter.name not in sources:
+            values[parameter.name] = args.pop(0)
+    if not any(p.kind is _P.VAR_POSITIONAL for p in parameters):
+        if any(extra is not None for extra in args):
+            raise AutomaRuntimeError(
+                f"{worker.key} was given {len(args)} more than it takes by position. "
+                "Add a parameter for each dependency, or choose another args_mapping_rule."
+            )
+        args = []
+    for name, source in sources.items():
+        if source.key not in outputs and source.default is NO_DEFAULT:
+            raise WorkerArgsInjectionError(
+                f"{worker.key} takes From({source.key!r}), which has not run. Depend on it, or give From a default."
+            )
+        values[name] = outputs.get(source.key, source.default)
+    hints = _hints(worker)
+    for name in values.keys() & hints.keys():
+        if values[name] is not None or name not in sources:
+            values[name] = convert(hints[name], values[name])
+    leading = []
+    for parameter in parameters:
+        if parameter.kind in (_P.VAR_POSITIONAL, _P.VAR_KEYWORD):
+            continue
+        if parameter.name not in values and parameter.default is _P.empty:
+            raise AutomaRuntimeError(f"{worker.key} needs {parameter.name!r}, which no worker or input gave it.")
+        if parameter.kind in _POSITIONAL:
+            leading.append(values.pop(parameter.name, parameter.default))
+    return leading + args, values

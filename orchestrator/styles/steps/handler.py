@@ -1,0 +1,164 @@
+"""What `Workflow.run` gives."""
+
+import asyncio
+import datetime as dt
+import time
+from collections.abc import AsyncIterator, Coroutine, Generator
+from typing import Any, Self
+
+from orchestrator.client.client import Run
+from orchestrator.errors import ConflictError, WorkflowDataError
+from orchestrator.styles.flow import Flow
+from orchestrator.styles.remote import Asked, Remote
+from orchestrator.styles.steps.errors import WorkflowRuntimeError
+from orchestrator.styles.steps.events import Event, InputRequiredEvent, StopEvent
+from orchestrator.styles.steps.questions import from_message
+from orchestrator.values.sensitive import json_data
+
+
+class RunContext:
+    """`handler.ctx`: answers a run's questions, and names the run so that another process can."""
+
+    def __init__(self, remote: Remote) -> None:
+        self._remote_ = remote
+        self._owed_: dict[str, Event | None] = {}
+        """The requests that were shown or saved and not answered here. An answer is meant for one of these."""
+        self._since_: str | None = None
+        """Where the run's log stood when a restored context was saved."""
+        self._used: set[str] = set()
+
+    @classmethod
+    def _restore_(cls, flow_class: type[Flow], data: dict[str, Any]) -> Self:
+        if not isinstance(data, dict) or not isinstance(data.get("run_id"), str):
+            raise WorkflowDataError("Context.from_dict takes what handler.ctx.to_dict() gave.")
+        ctx = cls(Remote.attach(flow_class, data["run_id"]))
+        ctx._owed_, ctx._since_ = dict.fromkeys(data.get("requests", ())), data.get("cursor") or "0-0"
+        return ctx
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON data. It names the run and its open questions, and holds none of its state."""
+        remote = self._remote_
+        cursor = remote.cursor()
+        requests = list(self._owed_) or [request.id for request in remote.client.requests(remote.id)]
+        return {"run_id": remote.id, "requests": requests, "cursor": cursor}
+
+    def send_event(
+        self, event: Event, step: str | None = None, *, to: Event | None = None, by: str | None = None
+    ) -> None:
+        """Answer one question, and return once that is stored. If it is not asked yet, wait while the run works.
+
+        Where several fit, choose by the `step` that asks, or by passing the streamed event as `to`.
+        """
+        remote, value = self._remote_, json_data(event)
+
+        def fitting(asked: list[Asked]) -> list[str]:
+            return [each.request.id for each in asked if _fits(each, type(event).__name__, value, step)]
+
+        owed = [id for id, shown in self._owed_.items() if to is None or shown is to]
+        found = fitting(remote.asked([remote.request(id) for id in owed]))
+        while not found:
+            status, requests = remote.look()
+            found = fitting(remote.asked(requests)) if to is None else []
+            if self._since_ and to is None:
+                # A saved context may be resumed twice. Its answer must then meet the same question, not the next.
+                later = [remote.request(id) for id in remote.opened_since(self._since_) if id not in self._used]
+                settled = fitting(remote.asked([each for each in later if each.status == "answered"]))
+                found = settled[:1] or found
+            if not found and (status != "running" or to is not None):
+                raise ConflictError(
+                    f"The run {remote.id} is {status}, and has no open question that this {type(event).__name__} "
+                    "answers. Nothing was changed."
+                )
+            time.sleep(0 if found else 0.05)
+        if len(found) > 1:
+            raise ConflictError(
+                f"This {type(event).__name__} fits {len(found)} questions of the run {remote.id}. "
+                "Say which with to=, or give each wait_for_event its own requirements. Nothing was changed."
+            )
+        remote.client.answer(found[0], value, by)
+        self._owed_.pop(found[0], None)
+        self._used.add(found[0])
+
+
+def _fits(asked: Asked, kind: str, value: dict[str, Any], step: str | None) -> bool:
+    fields = (asked.request.response_schema or {}).get("properties", {})
+    return (
+        asked.label.get("answer", kind) == kind
+        and step in (None, asked.request.node.rpartition("/")[2].partition("@")[0])
+        and all(value.get(name) == field["const"] for name, field in fields.items() if asked.label and "const" in field)
+    )
+
+
+class WorkflowHandler(Coroutine[Any, Any, Any]):
+    """Await it for the result. The run goes on whether or not anybody does."""
+
+    def __init__(self, source: RunContext | Coroutine[Any, Any, Any]) -> None:
+        self._source = source if isinstance(source, RunContext) else asyncio.ensure_future(source)
+        self._driven: dict[object, Generator[Any, None, Any]] = {}
+        self._cursor: str | None = None
+        self._shown: set[tuple[str, dt.datetime]] = set()
+
+    @property
+    def ctx(self) -> RunContext:
+        if not isinstance(self._source, RunContext):
+            raise WorkflowRuntimeError("Inside a node a workflow is a child, and can only be awaited.")
+        return self._source
+
+    @property
+    def run_id(self) -> str:
+        return self.ctx._remote_.id
+
+    async def cancel_run(self) -> None:
+        await asyncio.to_thread(Run(self.ctx._remote_.client, self.run_id).cancel)
+
+    async def stream_events(self) -> AsyncIterator[Event]:
+        """What the steps write to the stream, each question as it opens, and last a `StopEvent` or the run's error."""
+        remote, owed = self.ctx._remote_, self.ctx._owed_
+        async for _, requests in remote.watch():
+            while entries := await asyncio.to_thread(remote.deployment.views.log, remote.id, self._cursor):
+                for entry in entries:
+                    self._cursor = entry.id
+                    if entry.kind == "message":
+                        yield from_message(entry.text, remote.cls.__module__)
+            fresh = [each for each in requests if (each.id, each.opened_at) not in self._shown]
+            for asked in await asyncio.to_thread(remote.asked, fresh) if fresh else ():
+                request, event = asked.request, asked.payload
+                if not isinstance(event, Event):
+                    event = InputRequiredEvent.model_validate({"prefix": request.message, "payload": event})
+                for settled in owed.keys() - {each.id for each in requests}:
+                    del owed[settled]
+                owed[request.id] = event
+                self._shown.add((request.id, request.opened_at))
+                yield event
+        result = await asyncio.to_thread(remote.result)
+        yield result if isinstance(result, StopEvent) else StopEvent(result)
+
+    async def _result(self) -> Any:
+        if not isinstance(self._source, RunContext):
+            return await self._source
+        remote = self._source._remote_
+        async for _, requests in remote.watch():
+            for request in requests:
+                if request.id not in self._source._owed_:
+                    remote.tell_of(request)
+        return await asyncio.to_thread(remote.result)
+
+    def __await__(self) -> Generator[Any, None, Any]:
+        return self._result().__await__()
+
+    # It is a coroutine too, so that asyncio.run and create_task take it.
+
+    def _advance(self, method: str, *arguments: Any) -> Any:
+        driven = self._driven.pop(task := asyncio.current_task(), None) or self.__await__()
+        awaited = getattr(driven, method)(*arguments)
+        self._driven[task] = driven
+        return awaited
+
+    def send(self, value: Any) -> Any:
+        return self._advance("send", value)
+
+    def throw(self, *error: Any) -> Any:
+        return self._advance("throw", *error)
+
+    def close(self) -> None:
+        self._driven.clear()

@@ -1,0 +1,1 @@
+"""What a worker does with an execution: give it a turn, judge the outcome, and commit it."""

@@ -1,0 +1,119 @@
+"""Put the engine into a Celery app."""
+
+import gc
+import logging
+from typing import Any
+
+import billiard.pool
+from celery import Celery, bootsteps, signals
+
+from orchestrator.authoring.modules import places
+from orchestrator.errors import OrchestratorError, UnavailableError
+from orchestrator.settings import flow_modules
+from orchestrator.store import keys
+from orchestrator.worker.celery import task, transport
+from orchestrator.worker.celery.consumer import Consumer
+from orchestrator.worker.celery.streaks import Streaks
+from orchestrator.worker.duties.supervisor import Supervisor
+from orchestrator.worker.shared import Shared
+
+logger = logging.getLogger("orchestrator")
+
+
+def install(app: Celery, shared: Shared) -> Streaks:
+    """Add the task and the supervisor. It changes no setting of the app, so its own tasks run as before."""
+    streaks = task.register(app, shared)
+    supervisors: list[Supervisor] = []
+
+    def prepare(sender: Any, **_: Any) -> None:
+        if sender.app is not app:
+            return
+        queues = app.amqp.queues
+        try:
+            shared.open(sender.hostname)
+            refuse_newer_format(shared)
+            if queues._consume_from is None:  # No -Q was given.
+                for name in (keys.DEFAULT_QUEUE, *sorted(shared.catalog.queues)):
+                    queues.select_add(queues.get(name) or queues.new_missing(name))
+            queues.deselect([keys.INBOUND_QUEUE])  # Celery's consumer would drop start messages as unknown tasks.
+        except OrchestratorError as error:  # Celery would log an Exception here, and start all the same.
+            raise SystemExit(str(error)) from None
+        except Exception:
+            logger.exception("The flows could not be loaded.")
+            raise SystemExit(1) from None
+
+    class Supervision(bootsteps.StartStopStep):  # type: ignore[misc]
+        """Starts before the consumer, which cannot connect to a full Redis until a sweep has made room."""
+
+        requires = ("celery.worker.components:Pool",)
+
+        def start(self, worker: Any) -> None:
+            supervisors.append(Supervisor(shared, Consumer(app, shared, worker.consumer)))
+            supervisors[-1].start()
+
+    def ready(sender: Any, **_: Any) -> None:
+        if sender.app is app:
+            supervisors[-1].consuming()
+            flows = ", ".join(sorted(shared.catalog.flows)) or "none"
+            logger.info("Flows from %s: %s.", places(flow_modules(shared.settings)), flows)
+
+    def stop(sender: Any, **_: Any) -> None:
+        # A step's own `stop` would come before the pool has drained, and running nodes still need the lease.
+        if sender.app is app and supervisors:
+            supervisors.pop().stop()
+
+    signals.worker_init.connect(prepare, weak=False)
+    app.steps["worker"].add(Supervision)
+    signals.worker_ready.connect(ready, weak=False)
+    signals.worker_shutdown.connect(stop, weak=False)
+    return streaks
+
+
+def refuse_newer_format(shared: Shared) -> None:
+    """A Redis that is away is no reason to stop: in a deployment it may simply start later."""
+    try:
+        shared.store.script("read", {"run": "", "id": ""})
+    except UnavailableError as error:
+        logger.warning("%s Waiting for it.", error)
+
+
+def create_app(shared: Shared) -> Celery:
+    """An app that runs nothing but flows, and is tuned for that."""
+    app = Celery("orchestrator", set_as_current=False)
+    app.amqp.Connection = transport.Connection
+    app.add_defaults(lambda: _configuration(shared))
+    streaks = install(app, shared)
+
+    def tune(sender: Any, **_: Any) -> None:
+        if sender.app is app:
+            # At a warm shutdown each child would wait 30 s for the main process to count its results.
+            billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10
+            # A replay makes many objects that all stay alive, and collecting every 700 of them is wasted time.
+            gc.freeze()
+            gc.set_threshold(20_000)
+
+    def enable_streaks(**_: Any) -> None:
+        streaks.wrap(app.tasks[keys.EXECUTE_TASK])
+
+    signals.worker_init.connect(tune, weak=False)
+    signals.worker_process_init.connect(enable_streaks, weak=False)
+    return app
+
+
+def _configuration(shared: Shared) -> dict[str, Any]:
+    url = transport.broker_url(shared.settings.broker_url or shared.redis_url)
+    return {
+        "broker_url": url,
+        "broker_transport_options": transport.OPTIONS if url.startswith(("redis", "sentinel")) else {},
+        "broker_connection_retry_on_startup": True,
+        "broker_connection_max_retries": None,
+        "broker_channel_error_retry": True,
+        "task_default_queue": keys.DEFAULT_QUEUE,
+        "worker_prefetch_multiplier": 1,
+        "worker_enable_prefetch_count_reduction": False,
+        "worker_cancel_long_running_tasks_on_connection_loss": False,
+        "worker_disable_rate_limits": True,
+        "worker_send_task_events": shared.settings.task_events,
+        "worker_lost_wait": 1,
+        "worker_proc_alive_timeout": 30,
+    }

@@ -1,0 +1,134 @@
+"""The `orchestrator.start` message that other services send: read it, and start its run or park it.
+
+A reason for a refusal goes to logs, so it never quotes the input.
+"""
+
+import base64
+import datetime as dt
+import json
+from typing import Any
+
+from kombu.compression import decompress
+from kombu.utils.json import loads
+
+from orchestrator.client import actions
+from orchestrator.errors import LimitError, OrchestratorError, UnavailableError, WorkflowDataError
+from orchestrator.settings import Settings
+from orchestrator.store import keys, parked
+from orchestrator.store.connection import NewerFormatError, Store
+
+_PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by")
+_FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")
+_WRAPPING = 4
+"""How many times larger than its input a message may be, for base64 and escapes."""
+
+
+def start_or_park(store: Store, settings: Settings, message: bytes) -> parked.Parked | None:
+    """Start the run, or park the message and give its entry. Safe to repeat. No fault of the message is raised."""
+    arguments: dict[str, Any] = {}
+    try:
+        if len(message) > _WRAPPING * (settings.max_value_bytes + settings.max_state_bytes):
+            raise LimitError(
+                f"The message takes {len(message):,} bytes, far past the limit on a run's input. Split the batch, "
+                "or raise ORCHESTRATOR_MAX_VALUE_BYTES."
+            )
+        options, body = _open(message)
+        arguments = _arguments(options, body)
+        _check(options, arguments)
+        actions.start(store, settings, **arguments)
+    except (UnavailableError, NewerFormatError):
+        raise
+    except OrchestratorError as error:
+        reason = str(error)
+    except Exception as error:  # Whatever a message holds, it must not hold up the queue.
+        reason = f"The message could not be read ({type(error).__name__}). Send it as docs/integrating.md shows."
+    else:
+        return None
+    return parked.park(store, message, reason, _label(arguments.get("flow")), _label(arguments.get("run_id")))
+
+
+def _label(value: Any) -> str | None:
+    return value[: actions.LONGEST_NAME] if isinstance(value, str) else None
+
+
+def _open(message: bytes) -> tuple[dict[str, Any], Any]:
+    """The headers and the decoded body of kombu's envelope."""
+    try:
+        envelope = json.loads(message)
+    except ValueError:
+        raise WorkflowDataError("The message is not JSON. Send it as docs/integrating.md shows.") from None
+    if not isinstance(envelope, dict) or not isinstance(body := envelope.get("body"), str):
+        raise WorkflowDataError('The message must be an object whose "body" is a string that holds JSON.')
+    headers, properties = envelope.get("headers") or {}, envelope.get("properties") or {}
+    if not isinstance(headers, dict) or not isinstance(properties, dict):
+        raise WorkflowDataError('The "headers" and "properties" of the message must be objects.')
+    if (kind := envelope.get("content-type") or "application/json") != "application/json":
+        raise WorkflowDataError(
+            f"The content type is {kind!r:.60}, and only JSON is read. Send with serializer='json'."
+        )
+    try:
+        data = base64.b64decode(body) if properties.get("body_encoding") == "base64" else body.encode()
+        if headers.get("compression"):
+            data = decompress(data, headers["compression"])
+        return dict(headers), loads(data)  # kombu's reader restores Decimal, dates, UUID and bytes.
+    except json.JSONDecodeError as error:
+        raise WorkflowDataError(f"The body is not JSON: {error}.") from None
+    except Exception as error:
+        raise WorkflowDataError(
+            f"The body could not be decoded ({type(error).__name__}). Check its encoding and compression, and send "
+            "only types that Celery's JSON knows by default."
+        ) from None
+
+
+def _arguments(options: dict[str, Any], body: Any) -> dict[str, Any]:
+    """Adds to `options` those that travel in the body."""
+    match body:
+        case [list(positional), dict(named), dict() | None as embedded]:
+            options.update({name: (embedded or {}).get(name) for name in _FOLLOW_UPS})
+        case {"task": _}:  # Celery's protocol 1, which some clients in other languages speak.
+            positional, named = body.get("args") or [], body.get("kwargs") or {}
+            options.update(body)
+        case _:
+            raise WorkflowDataError('The body must be [[], {"flow": ..., "input": ..., "run_id": ...}, {}].')
+    if options.get("task") != keys.START_TASK:
+        raise WorkflowDataError(
+            f"The task is {options.get('task')!r:.60}, and {keys.INBOUND_QUEUE} takes only {keys.START_TASK}."
+        )
+    given = dict(zip(_PARAMETERS[:3], positional, strict=False))
+    if len(positional) > 3 or given.keys() & named.keys():
+        raise WorkflowDataError("The positional arguments are too many. Pass flow, input and run_id by keyword.")
+    arguments: dict[str, Any] = {"input": None, **given, **named}
+    if arguments.get("run_id") is None:
+        arguments["run_id"] = options.get("id")
+    return arguments
+
+
+def _check(options: dict[str, Any], arguments: dict[str, Any]) -> None:
+    if unknown := sorted(arguments.keys() - set(_PARAMETERS)):
+        raise WorkflowDataError(f"The argument {unknown[0]!r:.60} is unknown. A start takes {', '.join(_PARAMETERS)}.")
+    if "flow" not in arguments:
+        raise WorkflowDataError("The message names no flow. Pass the keyword argument `flow`.")
+    if arguments["run_id"] is None:
+        raise WorkflowDataError(
+            "The message has neither a run_id nor a task id, so a repeat could not be told. Add one."
+        )
+    if any(options.get(name) for name in _FOLLOW_UPS):
+        raise WorkflowDataError(
+            "A start runs no link, chain or chord. Put what follows into the flow, or use a webhook."
+        )
+    now = dt.datetime.now(dt.UTC)
+    if options.get("eta") and _moment(options["eta"]) > now:
+        raise WorkflowDataError(
+            f"A start cannot be delayed by eta or countdown. Wait with ctx.sleep in the flow, or resend this message "
+            f"after {_moment(options['eta']).isoformat()}."
+        )
+    if options.get("expires") and _moment(options["expires"]) < now:
+        raise WorkflowDataError("The message expired before a worker took it. Send a new one if it is still wanted.")
+
+
+def _moment(text: Any) -> dt.datetime:
+    try:
+        moment = dt.datetime.fromisoformat(text)
+    except (TypeError, ValueError):
+        raise WorkflowDataError("eta and expires must be ISO 8601 times.") from None
+    return moment if moment.tzinfo else moment.replace(tzinfo=dt.UTC)

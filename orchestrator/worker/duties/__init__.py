@@ -1,0 +1,1 @@
+"""What the threads of a worker's main process do, whether or not any node runs."""

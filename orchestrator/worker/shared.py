@@ -1,0 +1,52 @@
+"""What the processes and threads of one worker share."""
+
+import functools
+import uuid
+from typing import Any
+
+from orchestrator.authoring.catalog import Catalog
+from orchestrator.settings import Settings, flow_modules, load_settings
+from orchestrator.store.connection import Store
+from orchestrator.worker.flags import BusyThreads, Flag
+
+
+class Shared:
+    """Each part is made on first use, so that importing an app starts nothing."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._settings = settings
+        self._embedded: Any = None
+        self.id = ""
+        """Names this start of the worker, and so its lease."""
+        self.name = ""
+        self.watched = Flag()
+        """Whether task events are on."""
+        self.stopping = Flag()
+        self.busy = BusyThreads()
+        self.streaks_allowed = Flag()
+
+    @functools.cached_property
+    def settings(self) -> Settings:
+        return self._settings or load_settings()
+
+    @functools.cached_property
+    def redis_url(self) -> str:
+        if self.settings.redis_url:
+            return self.settings.redis_url
+        from orchestrator.embedded import attach
+
+        self._embedded = attach(self.settings.data_dir)
+        return str(self._embedded.url)
+
+    @functools.cached_property
+    def store(self) -> Store:
+        return Store(self.redis_url)
+
+    @functools.cached_property
+    def catalog(self) -> Catalog:
+        return Catalog.load(flow_modules(self.settings))
+
+    def open(self, name: str) -> None:
+        """Call before the pool forks, so that its processes inherit the loaded flows."""
+        self.id, self.name = uuid.uuid4().hex[:16], name
+        _ = self.catalog, self.store
