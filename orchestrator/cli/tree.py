@@ -10,6 +10,7 @@ from orchestrator.cli.terminal import brief, duration, one_line, say, say_parts,
 from orchestrator.client.models import ExecutionInfo
 from orchestrator.client.views import Views
 from orchestrator.store import queries
+from orchestrator.store.protocol.statuses import ENDED
 
 _PAGE = 1000
 _NODES_PER_LIMIT = 10
@@ -56,7 +57,7 @@ def _most_telling(views: Views, run_id: str, parent: ExecutionInfo, limit: int) 
         for place, (id, record) in enumerate(queries.children(views.store, key, parent.id, offset, _PAGE), offset):
             ranked.append((ranks.get(record["status"], 1), place, id, record["status"]))
     ranked.sort()
-    rest = Counter(status if status in queries.ENDED else "open" for *_, status in ranked[limit:])
+    rest = Counter(status if status in ENDED else "open" for *_, status in ranked[limit:])
     return [id for _, _, id, _ in sorted(ranked[:limit], key=lambda item: item[1])], rest
 
 

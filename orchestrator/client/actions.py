@@ -18,7 +18,9 @@ from orchestrator.errors import (
 )
 from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import queries
-from orchestrator.store.connection import FIRST_BLOB, Store
+from orchestrator.store.connection import Store
+from orchestrator.store.protocol import commands
+from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
 from orchestrator.values.sensitive import json_data
@@ -72,13 +74,11 @@ def start(
         )
     key, spec = queries.run_key(run_id), dumps({"node": {"flow": flow}})
     session = f"s{digest(session_id)}" if session_id else f"r{key}"
-    arguments = {
-        "key": key, "id": run_id, "flow": flow, "nonce": uuid.uuid4().hex, "digest": fingerprint(input),
-        "input": FIRST_BLOB, "spec": spec, "spec_id": digest(spec), "state": writes or None, "session": session,
-        "user": f"u{digest(flow, user_id)}" if user_id else session, "by": by or user_id,
-        "starter": _person(by or user_id),
-    }  # fmt: skip
-    reply = store.script("start", arguments, [packed.text])[0]
+    reply = store.call(commands.Start(
+        key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
+        spec=spec, spec_id=digest(spec), state=writes or None, session=session,
+        user=f"u{digest(flow, user_id)}" if user_id else session, by=by or user_id, starter=_person(by or user_id),
+    ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
             other = "another input" if reply["detail"] == flow else f"the flow {reply['detail']}"
@@ -122,13 +122,11 @@ def answer(
         if request["status"] == "open":
             raise
     who = _person(by)
-    arguments = {
-        "run": request_id.partition("-")[0], "id": request_id,
-        "order": request["order"] if request["status"] == "open" else 0,
-        "by": by, "who": who, "answer": json.dumps(value, sort_keys=True), "shown": dumps(masked(schema, value)),
-        "person": digest(request.get("separate", ""), who or ""),
-    }  # fmt: skip
-    reply = store.script("answer", arguments)[0]
+    reply = store.call(commands.Answer(
+        run=request_id.partition("-")[0], id=request_id, order=request["order"] if request["status"] == "open" else 0,
+        by=by, who=who, answer=json.dumps(value, sort_keys=True), shown=dumps(masked(schema, value)),
+        person=digest(request.get("separate", ""), who or ""),
+    ))[0]  # fmt: skip
     match reply.get("refused"):
         case "unknown":
             raise NotFoundError(f"The run of request {request_id} has expired.")
@@ -137,7 +135,7 @@ def answer(
                 f"Request {request_id} was already answered by {reply.get('detail', 'someone')}. That answer stands."
             )
         case "closed":
-            why = f"its run is {reply['detail']}" if reply["detail"] in queries.ENDED else "the flow no longer needs it"
+            why = f"its run is {reply['detail']}" if reply["detail"] in ENDED else "the flow no longer needs it"
             raise ConflictError(f"Request {request_id} is closed: {why}. Nothing was changed.")
         case "late":
             raise ConflictError(f"Request {request_id} passed its deadline. Nothing was changed.")
@@ -152,17 +150,18 @@ def answer(
 
 
 def cancel(store: Store, run_id: str, by: str | None) -> None:
-    _change(store, "cancel", run_id, by, "Only an open run can be cancelled.")
+    _change(store, commands.Cancel(run=queries.run_key(run_id), by=by), run_id, "Only an open run can be cancelled.")
 
 
 def retry(store: Store, run_id: str, by: str | None, nonce: str | None = None) -> None:
     """Give the same `nonce` when repeating a call whose reply was lost."""
-    _change(store, "retry", run_id, by, "Only a failed or stuck run can be retried.", nonce or uuid.uuid4().hex)
+    command = commands.Retry(run=queries.run_key(run_id), by=by, nonce=nonce or uuid.uuid4().hex)
+    _change(store, command, run_id, "Only a failed or stuck run can be retried.")
 
 
-def _change(store: Store, script: str, run_id: str, by: str | None, rule: str, nonce: str | None = None) -> None:
-    _check_name(by, "by")
-    reply = store.script(script, {"run": queries.run_key(run_id), "by": by, "nonce": nonce})[0]
+def _change(store: Store, command: commands.Cancel | commands.Retry, run_id: str, rule: str) -> None:
+    _check_name(command.by, "by")
+    reply = store.call(command)[0]
     if reply.get("refused") == "unknown":
         raise no_such_run(run_id)
     if "refused" in reply:

@@ -12,7 +12,9 @@ from orchestrator.client.deployment import Deployment
 from orchestrator.client.models import Request, RunInfo, Worker
 from orchestrator.errors import NodeError, OrchestratorError, WaitTimeoutError
 from orchestrator.settings import load_settings
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.records import RunRecord
 
 
 class Client:
@@ -113,10 +115,10 @@ class Run:
 
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None
-    ) -> tuple[dict[str, Any], str | None]:
+    ) -> tuple[RunRecord, str | None]:
         deployment = self._deployment_
 
-        def look() -> tuple[dict[str, Any], str | None]:
+        def look() -> tuple[RunRecord, str | None]:
             while True:
                 run, (result,) = deployment.views.record(self.id, f"o{keys.ROOT}")
                 if run["status"] not in statuses:

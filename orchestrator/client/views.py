@@ -18,14 +18,14 @@ from orchestrator.client.models import (
     Worker,
 )
 from orchestrator.errors import NotFoundError, WorkflowDataError
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
-from orchestrator.store.queries import ENDED, Record, run_key
-from orchestrator.store.work import read_state
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord
+from orchestrator.store.protocol.statuses import ENDED, STATUSES, WAITING
+from orchestrator.store.queries import run_key
 from orchestrator.values.codec import Packed, plain
 from orchestrator.values.sensitive import MASK
-
-_SHOWN = {"held": "queued", "delayed": "retrying", "asking": "waiting"}
 
 
 def _time(ms: Any) -> Any:
@@ -68,7 +68,7 @@ class Views:
     def _mask(self) -> Collection[str] | None:
         return queries.sensitive_names(self.store) if self._masked else None
 
-    def record(self, run_id: str, *more: str) -> tuple[Record, list[str | None]]:
+    def record(self, run_id: str, *more: str) -> tuple[RunRecord, list[str | None]]:
         text, *others = queries.fields(self.store, run_key(run_id), ["run", *more])
         if text is None:
             raise no_such_run(run_id)
@@ -77,7 +77,7 @@ class Views:
     def summary(self, run_id: str) -> RunSummary:
         return RunSummary(**_summary(self.record(run_id)[0]))
 
-    def outcome(self, run: Record, result: str | None) -> tuple[Any, str | None]:
+    def outcome(self, run: RunRecord, result: str | None) -> tuple[Any, str | None]:
         """The output and the error."""
         if run["status"] == "completed" and result:
             return plain(Packed(result.partition("\n")[2]), self._mask()), None
@@ -95,7 +95,7 @@ class Views:
             error=error,
             state={
                 name: MASK if mask and name.rpartition(":")[2] in mask else plain(Packed(text), mask)
-                for name, text in sorted(read_state(self.store, key, run).items())
+                for name, text in sorted(queries.state(self.store, key, run).items())
                 if name.isprintable() and not name.startswith("temp:")
             },
             messages=[entry.text for entry in notes if entry.kind == "message"],
@@ -180,7 +180,9 @@ class Views:
         found = queries.children(self.store, run_key(run_id), parent, offset, limit)
         return self._executions(self.record(run_id)[0], found, longest)
 
-    def _executions(self, run: Record, found: list[tuple[str, Record]], longest: int | None) -> list[ExecutionInfo]:
+    def _executions(
+        self, run: RunRecord, found: list[tuple[str, ExecutionRecord]], longest: int | None
+    ) -> list[ExecutionInfo]:
         texts = queries.fields(self.store, run_key(run["id"]), [kind + id for id, _ in found for kind in "io"])
         mask = self._mask()
 
@@ -191,9 +193,8 @@ class Views:
 
         views = []
         for (id, x), given, result in zip(found, texts[::2], texts[1::2], strict=True):
-            status = _SHOWN.get(x["status"], x["status"])
-            if status == "suspended":
-                status = "waiting" if x.get("load") == "parked" else "running"
+            waits = x["status"] == "suspended" and x.get("load") == WAITING
+            status: Any = "waiting" if waits else STATUSES[x["status"]].shown
             failure = json.loads(result) if result and status in ("failed", "retrying") else {}
             views.append(ExecutionInfo(
                 id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
@@ -237,7 +238,7 @@ class Views:
         return [Flow(name=name, **about) for name, about in queries.flows(self.store).items()]
 
 
-def _summary(run: Record) -> dict[str, Any]:
+def _summary(run: RunRecord) -> dict[str, Any]:
     return {
         "id": run["id"],
         "flow": run["flow"],
@@ -250,7 +251,7 @@ def _summary(run: Record) -> dict[str, Any]:
     }
 
 
-def _request(id: str, record: Record, run: Record, mask: Collection[str] | None, now: int) -> Request:
+def _request(id: str, record: RequestRecord, run: RunRecord, mask: Collection[str] | None, now: int) -> Request:
     body, status = json.loads(record["body"]), record["status"]
     if status == "open" and run["status"] in ENDED:
         status = "closed"

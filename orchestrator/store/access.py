@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from orchestrator.errors import NotFoundError, OrchestratorError, WorkflowDataError
 from orchestrator.store.connection import Store
-from orchestrator.store.keys import REFUSALS, SIGN_INS, TOKENS
+from orchestrator.store.protocol import commands
 
 SIGN_IN_SECONDS = 12 * 3600
 MOST_REFUSALS = 20
@@ -68,13 +68,13 @@ def create_token(store: Store, name: str, roles: Iterable[str]) -> str:
     secret = f"orc_{secrets.token_urlsafe(32)}"
     record = {"name": name, "roles": roles, "created_at": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"}
     with store.guard() as redis:
-        redis.hset(TOKENS, _digest(secret), json.dumps(record))
+        redis.hset(store.keys.tokens, _digest(secret), json.dumps(record))
     return secret
 
 
 def _all_tokens(store: Store) -> dict[str, Token]:
     with store.guard() as redis:
-        return {digest: _token(digest, stored) for digest, stored in redis.hgetall(TOKENS).items()}
+        return {digest: _token(digest, stored) for digest, stored in redis.hgetall(store.keys.tokens).items()}
 
 
 def tokens(store: Store) -> list[Token]:
@@ -87,13 +87,13 @@ def revoke(store: Store, name_or_id: str) -> list[Token]:
     if not found:
         raise NotFoundError(f"No token has the name or id {name_or_id!r}. `orchestrator token list` shows them.")
     with store.guard() as redis:
-        redis.hdel(TOKENS, *found)
+        redis.hdel(store.keys.tokens, *found)
     return list(found.values())
 
 
 def _by_digest(store: Store, digest: str | None) -> Token | None:
     with store.guard() as redis:
-        stored = digest and redis.hget(TOKENS, digest)
+        stored = digest and redis.hget(store.keys.tokens, digest)
     return _token(digest, stored) if digest and stored else None
 
 
@@ -101,23 +101,22 @@ def by_secret(store: Store, secret: str, address: str) -> Token:
     """A right token always passes: one misconfigured script must not shut out all that share its address."""
     if token := _by_digest(store, _digest(secret)):
         return token
-    _admit(store, secret, f"api:{address}")
+    _check_token(store, secret, f"api:{address}")
     raise UnknownTokenError
 
 
 def sign_in(store: Store, secret: str, address: str) -> str:
     """Gives the value of a new cookie."""
     cookie = secrets.token_urlsafe(32)
-    _admit(store, secret, f"page:{address}", SIGN_INS + _digest(cookie))
+    _check_token(store, secret, f"page:{address}", store.keys.sign_ins + _digest(cookie))
     return cookie
 
 
-def _admit(store: Store, secret: str, origin: str, sign_in: str | None = None) -> None:
-    arguments = {
-        "refusals": REFUSALS + origin, "token": _digest(secret), "most": MOST_REFUSALS,
-        "window_seconds": _REFUSAL_WINDOW_SECONDS, "sign_in": sign_in, "seconds": SIGN_IN_SECONDS,
-    }  # fmt: skip
-    reply = store.script("admit", arguments)[0]
+def _check_token(store: Store, secret: str, origin: str, sign_in: str | None = None) -> None:
+    reply = store.call(commands.CheckToken(
+        token=_digest(secret), refusals=store.keys.refusals + origin, most=MOST_REFUSALS,
+        window_seconds=_REFUSAL_WINDOW_SECONDS, sign_in=sign_in, seconds=SIGN_IN_SECONDS,
+    ))[0]  # fmt: skip
     match reply.get("refused"):
         case "limit":
             raise TooManyAttemptsError(max(reply["detail"], 1))
@@ -127,10 +126,10 @@ def _admit(store: Store, secret: str, origin: str, sign_in: str | None = None) -
 
 def by_cookie(store: Store, cookie: str) -> Token | None:
     with store.guard() as redis:
-        digest = redis.get(SIGN_INS + _digest(cookie))
+        digest = redis.get(store.keys.sign_ins + _digest(cookie))
     return _by_digest(store, digest)
 
 
 def sign_out(store: Store, cookie: str) -> None:
     with store.guard() as redis:
-        redis.delete(SIGN_INS + _digest(cookie))
+        redis.delete(store.keys.sign_ins + _digest(cookie))

@@ -1,12 +1,9 @@
 """The connection to Redis, and the one way to run a script on it."""
 
 import contextlib
-import functools
-import hashlib
 import json
 import urllib.parse
 from collections.abc import Iterator, Sequence
-from importlib import resources
 from typing import Any
 
 import redis
@@ -14,27 +11,16 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from orchestrator.errors import FullError, OrchestratorError, UnavailableError
-from orchestrator.store import keys
+from orchestrator.store.protocol.commands import Command, R
+from orchestrator.store.protocol.keys import FORMAT, Keys
+from orchestrator.store.scripts import script
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _TEMPORARY = ("READONLY", "MISCONF", "BUSY", "MASTERDOWN", "NOREPLICAS")
 
-FIRST_BLOB = 2
-"""The index by which a script's arguments name the first of its large values."""
-
 
 class NewerFormatError(OrchestratorError):
     """Redis holds data that a later release wrote."""
-
-
-@functools.cache
-def _script(name: str) -> tuple[str, str]:
-    folder = resources.files(__package__) / "lua"
-    flags, _, body = (folder / f"{name}.lua").read_text("utf-8").partition("\n")
-    names = ", ".join(f"{key} = {json.dumps(value)}" for key, value in vars(keys).items() if key.isupper())
-    shared = sorted((folder / "shared").iterdir(), key=lambda file: file.name)
-    source = "\n".join([flags, f"local K = {{{names}}}", *(file.read_text("utf-8") for file in shared), body])
-    return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
 
 
 def without_password(url: str) -> str:
@@ -42,7 +28,7 @@ def without_password(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-class Line:
+class OwnConnection:
     """One thread's own connection, which spares each command the pool's checks.
 
     After a restart of Redis its first command fails, so it is only for commands that the caller repeats.
@@ -63,8 +49,8 @@ class Line:
 class Store:
     """Safe across threads and forks. It never repeats a command by itself: the caller knows what is safe."""
 
-    def __init__(self, url: str) -> None:
-        self.url = url
+    def __init__(self, url: str, namespace: str | None = None) -> None:
+        self.url, self.namespace, self.keys = url, namespace, Keys(namespace)
         try:
             self.redis: Any = redis.Redis.from_url(
                 url,
@@ -102,7 +88,7 @@ class Store:
             )
         if text.startswith("FORMAT"):
             return NewerFormatError(
-                f"Redis at {place} holds format {text.split()[1]}, and this release knows only format {keys.FORMAT}. "
+                f"Redis at {place} holds format {text.split()[1]}, and this release knows only format {FORMAT}. "
                 "Upgrade orchestrator here."
             )
         if isinstance(error, redis.ReadOnlyError):  # After a failover, the address may lead to the new primary.
@@ -116,16 +102,16 @@ class Store:
             f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed."
         )
 
-    def line(self) -> Line:
-        return Line(self.redis.connection_pool.make_connection())
+    def own_connection(self) -> OwnConnection:
+        return OwnConnection(self.redis.connection_pool.make_connection())
 
-    def script(
-        self, name: str, arguments: dict[str, Any], blobs: Sequence[str] = (), line: Line | None = None
-    ) -> tuple[Any, list[str]]:
-        """Run lua/NAME.lua. Gives its named results, and the strings that follow them."""
-        source, sha = _script(name)
-        named = _encode({key: value for key, value in arguments.items() if value is not None})
-        send = (line or self.redis).execute_command
+    def call(
+        self, command: Command[R], blobs: Sequence[str] = (), on: OwnConnection | None = None
+    ) -> tuple[R, list[str]]:
+        """Gives its reply, and the strings that follow that."""
+        source, sha = script(type(command).__name__, self.namespace)
+        named = _encode({key: value for key, value in vars(command).items() if value is not None})
+        send = (on or self.redis).execute_command
         try:
             try:
                 reply = send("EVALSHA", sha, 0, named, *blobs)

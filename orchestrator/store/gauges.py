@@ -3,10 +3,10 @@
 import dataclasses
 from typing import Any
 
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
-
-STATUSES = ("running", "waiting", "stuck", "completed", "failed", "cancelled")
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.statuses import RUN_STATUSES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,24 +45,24 @@ def read(store: Store) -> Gauges:
         return 0 if ms is None else max(now - ms, 0) / 1000
 
     with store.guard() as redis:
-        stats, memory = redis.hgetall(keys.STATS), redis.info("memory")
-        live = redis.zrangebyscore(keys.LEASES, now, "+inf")
+        stats, memory = redis.hgetall(store.keys.stats), redis.info("memory")
+        live = redis.zrangebyscore(store.keys.leases, now, "+inf")
         workers = queries.workers(store)
-        flows = sorted(redis.hkeys(keys.FLOWS))
+        flows = sorted(redis.hkeys(store.keys.flows))
         backlogs = {name: int(size) for name, size in _named(stats, "backlog").items()}
         queues = sorted({keys.DEFAULT_QUEUE, *backlogs, *(queue for about in workers for queue in about["queues"])})
-        pairs = [(flow, status) for flow in flows for status in STATUSES]
-        sent = _each(redis, "ZCARD", [keys.SENT + queue for queue in queues])
+        pairs = [(flow, status) for flow in flows for status in RUN_STATUSES]
+        sent = _each(redis, "ZCARD", [store.keys.sent + queue for queue in queues])
         loads = {
             queue: QueueLoad(
                 backlog=out + backlogs.get(queue, 0),
-                oldest_seconds=age(_lowest(redis, keys.SENT + queue)),
+                oldest_seconds=age(_lowest(redis, store.keys.sent + queue)),
                 slots=sum(about["slots"] for about in workers if queue in about["queues"]),
             )
             for queue, out in zip(queues, sent, strict=True)
         }
-        runs = _each(redis, "ZCARD", [f"{keys.RUNS}{status}:{flow}" for flow, status in pairs])
-        requests = _each(redis, "ZCARD", [f"{keys.REQUESTS}flow:{flow}" for flow in flows])
+        runs = _each(redis, "ZCARD", [f"{store.keys.runs}{status}:{flow}" for flow, status in pairs])
+        requests = _each(redis, "ZCARD", [f"{store.keys.requests}flow:{flow}" for flow in flows])
         first = queries.requests(store, queries.open_requests(store, "all", None, 1)[0])
         return Gauges(
             queues=loads,
@@ -71,13 +71,13 @@ def read(store: Store) -> Gauges:
             oldest_request_seconds=age(first[0][1]["opened"] if first else None),
             retries=_by_node(stats, "retries"),
             failures=_by_node(stats, "failures"),
-            stuck=redis.zcard(f"{keys.RUNS}stuck:"),
+            stuck=redis.zcard(f"{store.keys.runs}stuck:"),
             workers=len(workers),
-            busy_slots=sum(_each(redis, "HLEN", [keys.HELD + worker for worker in live])),
-            timer_lag_seconds=age(_lowest(redis, keys.TIMERS)),
-            inbound=redis.llen(keys.INBOUND_QUEUE) if redis.hexists(keys.CONFIG, "direct") else None,
-            parked=redis.hlen(keys.PARKED),
-            webhooks=redis.zcard(keys.HOOKS),
+            busy_slots=sum(_each(redis, "HLEN", [store.keys.held + worker for worker in live])),
+            timer_lag_seconds=age(_lowest(redis, store.keys.timers)),
+            inbound=redis.llen(keys.INBOUND_QUEUE) if redis.hexists(store.keys.config, "direct") else None,
+            parked=redis.hlen(store.keys.parked),
+            webhooks=redis.zcard(store.keys.hooks),
             memory_bytes=memory["used_memory"],
             memory_limit_bytes=memory.get("maxmemory", 0),
         )

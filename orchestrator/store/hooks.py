@@ -1,19 +1,19 @@
 """The webhook events that are still to be delivered."""
 
-from orchestrator.store import keys
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import commands
 
 
 def take(store: Store, hold_seconds: float) -> tuple[str | None, int]:
     """A due event, which no other sender gets for that long, and the time in milliseconds."""
-    reply, events = store.script("take_hook", {"hold_ms": round(hold_seconds * 1000)})
+    reply, events = store.call(commands.TakeHook(hold_ms=round(hold_seconds * 1000)))
     return next(iter(events), None), int(reply["now"])
 
 
 def postpone(store: Store, event: str, seconds: float) -> None:
-    store.script("postpone_hook", {"event": event, "delay_ms": round(seconds * 1000)})
+    store.call(commands.PostponeHook(event=event, delay_ms=round(seconds * 1000)))
 
 
 def remove(store: Store, event: str) -> None:
     with store.guard() as redis:
-        redis.zrem(keys.HOOKS, event)
+        redis.zrem(store.keys.hooks, event)

@@ -5,7 +5,7 @@ import dataclasses
 import json
 
 from orchestrator.errors import NotFoundError
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
 from orchestrator.values.digest import dumps, name_digest
 
@@ -26,22 +26,22 @@ def park(store: Store, message: bytes, reason: str, flow: str | None, run_id: st
     text = base64.b64encode(message).decode()
     entry = Parked(name_digest(text), queries.now_ms(store), reason, flow, run_id, len(message))
     with store.guard() as redis, redis.pipeline() as pipe:
-        pipe.hset(keys.PARKED, entry.id, dumps(dataclasses.asdict(entry)))
-        pipe.hset(keys.PARKED_MESSAGES, entry.id, text).execute()
+        pipe.hset(store.keys.parked, entry.id, dumps(dataclasses.asdict(entry)))
+        pipe.hset(store.keys.parked_messages, entry.id, text).execute()
     return entry
 
 
 def entries(store: Store) -> list[Parked]:
     """Oldest first."""
     with store.guard() as redis:
-        records = [json.loads(text) for text in dict(redis.hscan_iter(keys.PARKED, count=500)).values()]
+        records = [json.loads(text) for text in dict(redis.hscan_iter(store.keys.parked, count=500)).values()]
     names = [field.name for field in dataclasses.fields(Parked)]
     return sorted((Parked(*map(record.get, names)) for record in records), key=lambda entry: (entry.at, entry.id))
 
 
 def message(store: Store, id: str) -> bytes:
     with store.guard() as redis:
-        text = redis.hget(keys.PARKED_MESSAGES, id)
+        text = redis.hget(store.keys.parked_messages, id)
     if text is None:
         raise _not_parked(id)
     return base64.b64decode(text)
@@ -50,13 +50,13 @@ def message(store: Store, id: str) -> bytes:
 def check(store: Store, ids: list[str]) -> None:
     with store.guard() as redis:
         for id in ids:
-            if not redis.hexists(keys.PARKED, id):
+            if not redis.hexists(store.keys.parked, id):
                 raise _not_parked(id)
 
 
 def drop(store: Store, id: str) -> None:
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:  # A full Redis refuses MULTI.
-        pipe.hdel(keys.PARKED, id).hdel(keys.PARKED_MESSAGES, id).execute()
+        pipe.hdel(store.keys.parked, id).hdel(store.keys.parked_messages, id).execute()
 
 
 def _not_parked(id: str) -> NotFoundError:

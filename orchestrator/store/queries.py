@@ -4,12 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from orchestrator.store import keys
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import commands
+from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord, WorkerRecord
 from orchestrator.values.digest import name_digest
-
-ENDED = frozenset({"completed", "failed", "cancelled"})
-Record = dict[str, Any]
 
 
 def run_key(run_id: str) -> str:
@@ -23,12 +21,21 @@ def request_id(key: str, nonce: str, execution: str, name: str) -> str:
 
 def fields(store: Store, key: str, names: Sequence[str]) -> list[str | None]:
     with store.guard() as redis:
-        return redis.hmget(keys.RUN + key, names) if names else []
+        return redis.hmget(store.keys.run + key, names) if names else []
+
+
+def scopes(key: str, run: RunRecord) -> dict[str, str]:
+    return {"session": run["session"], "user": run["user"], "app": f"a{run['flow']}", "temp": f"r{key}"}
+
+
+def state(store: Store, key: str, run: RunRecord) -> dict[str, str]:
+    flat = store.call(commands.ReadState(scopes=list(dict.fromkeys(scopes(key, run).values()))))[1]
+    return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
 def now_ms(store: Store) -> int:
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
-        (seconds, micros), skew = pipe.time().hget(keys.CONFIG, "skew").execute()
+        (seconds, micros), skew = pipe.time().hget(store.keys.config, "skew").execute()
     return int(seconds * 1000 + micros // 1000 + int(skew or 0))
 
 
@@ -44,16 +51,16 @@ def _page(store: Store, index: str, cursor: int | None, limit: int, newest_first
 
 def runs(
     store: Store, status: str | None, flow: str | None, cursor: int | None, limit: int
-) -> tuple[list[tuple[str, Record]], int | None]:
+) -> tuple[list[tuple[str, RunRecord]], int | None]:
     """Newest first, with the cursor of the next page."""
-    found, following = _page(store, f"{keys.RUNS}{status or ''}:{flow or ''}", cursor, limit, newest_first=True)
+    found, following = _page(store, f"{store.keys.runs}{status or ''}:{flow or ''}", cursor, limit, newest_first=True)
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
         for key in found:
-            pipe.hget(keys.RUN + key, "run")
+            pipe.hget(store.keys.run + key, "run")
         return [(key, json.loads(text)) for key, text in zip(found, pipe.execute(), strict=True) if text], following
 
 
-def all_runs(store: Store, status: str) -> Iterator[tuple[str, Record]]:
+def all_runs(store: Store, status: str) -> Iterator[tuple[str, RunRecord]]:
     found, cursor = runs(store, status, None, None, 500)
     yield from found
     while cursor is not None:
@@ -63,18 +70,18 @@ def all_runs(store: Store, status: str) -> Iterator[tuple[str, Record]]:
 
 def open_requests(store: Store, index: str, cursor: int | None, limit: int) -> tuple[list[str], int | None]:
     """Ids, oldest first. `index` is "all", "run:KEY", "flow:NAME" or "role:NAME"."""
-    return _page(store, keys.REQUESTS + index, cursor, limit, newest_first=False)
+    return _page(store, store.keys.requests + index, cursor, limit, newest_first=False)
 
 
-def requests(store: Store, ids: Sequence[str]) -> list[tuple[str, Record, Record]]:
+def requests(store: Store, ids: Sequence[str]) -> list[tuple[str, RequestRecord, RunRecord]]:
     """Each that exists, as its id, its record and its run's."""
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
         for id in ids:
-            pipe.hmget(keys.RUN + id.partition("-")[0], f"q{id}", "run")
+            pipe.hmget(store.keys.run + id.partition("-")[0], f"q{id}", "run")
         return [(id, json.loads(q), json.loads(run)) for id, (q, run) in zip(ids, pipe.execute(), strict=True) if q]
 
 
-def children(store: Store, key: str, parent: str, offset: int, limit: int) -> list[tuple[str, Record]]:
+def children(store: Store, key: str, parent: str, offset: int, limit: int) -> list[tuple[str, ExecutionRecord]]:
     """In order of calling."""
     ids = [id for id in fields(store, key, [f"k{parent}:{n + 1}" for n in range(offset, offset + limit)]) if id]
     records = fields(store, key, [f"x{id}" for id in ids])
@@ -84,7 +91,9 @@ def children(store: Store, key: str, parent: str, offset: int, limit: int) -> li
 def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0) -> list[tuple[str, dict[str, str]]]:
     with store.guard() as redis:
         found = redis.xread(
-            {keys.LOG + key: after}, count=limit, block=max(round(block_seconds * 1000), 1) if block_seconds else None
+            {store.keys.log + key: after},
+            count=limit,
+            block=max(round(block_seconds * 1000), 1) if block_seconds else None,
         )
     return found[0][1] if found else []
 
@@ -97,34 +106,34 @@ def audit(
         if key is None:
             edge = f"({cursor}" if cursor else "+" if newest_first else "-"
             if newest_first:
-                return redis.xrevrange(keys.AUDIT, edge, "-", limit)  # type: ignore[no-any-return]
-            return redis.xrange(keys.AUDIT, edge, "+", limit)  # type: ignore[no-any-return]
+                return redis.xrevrange(store.keys.audit, edge, "-", limit)  # type: ignore[no-any-return]
+            return redis.xrange(store.keys.audit, edge, "+", limit)  # type: ignore[no-any-return]
         low, high = f"[{key}:", f"({key};"
         if cursor:
             time, _, order = cursor.partition("-")
             edge = f"({key}:{time}-{order:0>6}"
             low, high = (low, edge) if newest_first else (edge, high)
         ends = (high, low) if newest_first else (low, high)
-        members = redis.zrange(keys.AUDIT_BY_RUN, *ends, desc=newest_first, bylex=True, offset=0, num=limit)
+        members = redis.zrange(store.keys.audit_by_run, *ends, desc=newest_first, bylex=True, offset=0, num=limit)
         with redis.pipeline(transaction=False) as pipe:
             for member in members:
                 id = member.partition(":")[2]
-                pipe.xrange(keys.AUDIT, id, id)
+                pipe.xrange(store.keys.audit, id, id)
             return [entry for found in pipe.execute() for entry in found]
 
 
-def workers(store: Store) -> list[Record]:
+def workers(store: Store) -> list[WorkerRecord]:
     """Those whose lease holds."""
     with store.guard() as redis:
-        live = redis.zrangebyscore(keys.LEASES, now_ms(store), "+inf")
-        return [json.loads(text) for text in (redis.hmget(keys.WORKERS, live) if live else ()) if text]
+        live = redis.zrangebyscore(store.keys.leases, now_ms(store), "+inf")
+        return [json.loads(text) for text in (redis.hmget(store.keys.workers, live) if live else ()) if text]
 
 
-def flows(store: Store) -> dict[str, Record]:
+def flows(store: Store) -> dict[str, dict[str, Any]]:
     with store.guard() as redis:
-        return {name: json.loads(text) for name, text in sorted(redis.hgetall(keys.FLOWS).items())}
+        return {name: json.loads(text) for name, text in sorted(redis.hgetall(store.keys.flows).items())}
 
 
 def sensitive_names(store: Store) -> frozenset[str]:
     with store.guard() as redis:
-        return frozenset(redis.smembers(keys.SENSITIVE))
+        return frozenset(redis.smembers(store.keys.sensitive))

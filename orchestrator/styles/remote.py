@@ -16,7 +16,9 @@ from orchestrator.client.client import Client
 from orchestrator.client.models import Request
 from orchestrator.errors import MissingCodeError, OrchestratorError, UnavailableError, WorkflowDataError
 from orchestrator.settings import load_settings
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.records import RunRecord
 from orchestrator.styles import invocation, local
 from orchestrator.styles.asking import label_of
 from orchestrator.styles.flow import Flow, Launch
@@ -93,7 +95,7 @@ class Remote:
             f"Start one with `ORCHESTRATOR_FLOWS={self.module or 'MODULE'} orchestrator worker`."
         )
 
-    def record(self) -> tuple[dict[str, Any], str | None]:
+    def record(self) -> tuple[RunRecord, str | None]:
         run, (result,) = self.deployment.patiently(lambda: self.deployment.views.record(self.id, f"o{keys.ROOT}"))
         return run, result
 

@@ -12,6 +12,7 @@ from orchestrator.authoring.catalog import Catalog
 from orchestrator.client.models import RunInfo
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol.commands import Command, R, Start
 from orchestrator.store.work import Lease
 from orchestrator.testing._answers import AnswerScript
 from orchestrator.testing._code import Watch
@@ -67,9 +68,10 @@ class _SameRun(Store):
         super().__init__(url)
         self._nonce = uuid.uuid4().hex
 
-    def script(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> tuple[Any, list[str]]:
-        fixed = {"nonce": self._nonce} if name == "start" else {}
-        return super().script(name, arguments | fixed, *more, **options)
+    def call(self, command: Command[R], *more: Any) -> tuple[R, list[str]]:
+        if isinstance(command, Start):
+            command.nonce = self._nonce
+        return super().call(command, *more)
 
 
 @dataclasses.dataclass(frozen=True)

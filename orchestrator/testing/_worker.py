@@ -6,14 +6,16 @@ import collections
 import itertools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Literal
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.settings import Settings
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.store.work import Lease, Slot
 from orchestrator.worker.executor import Executor, Observer
@@ -30,9 +32,9 @@ class Crash(BaseException):
 class _Slot(Slot):
     on_commit: OnCommit
 
-    def commit(self, lease: Lease, arguments: dict[str, Any], blobs: Sequence[str]) -> tuple[bool, Lease | None]:
+    def commit(self, lease: Lease, *arguments: Any) -> tuple[bool, Lease | None]:
         self.on_commit(lease, "before")
-        reply = super().commit(lease, arguments, blobs)
+        reply = super().commit(lease, *arguments)
         self.on_commit(lease, "after")
         return reply
 
@@ -67,7 +69,7 @@ class Worker:
         self._executor = Executor(self._catalog, self._settings, slot, _StopsTheTest())
 
     def beat(self, announce: bool = False) -> None:
-        about = {
+        about: WorkerRecord = {
             "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True,
             "flows": sorted(self._catalog.flows),
         }  # fmt: skip
@@ -78,7 +80,7 @@ class Worker:
     def take_message(self) -> bool:
         """False if there was none. A double comes late: after the message that follows its original."""
         with self._store.guard() as redis:
-            message = redis.rpop(keys.OUTBOX)
+            message = redis.rpop(self._store.keys.outbox)
         if not message and not self._doubles:
             return False
         due = [message] if message else []
@@ -105,17 +107,17 @@ class Worker:
         """Seconds until the next timer, if there is one."""
         while True:
             swept = self._upkeep.sweep()
-            for scope in swept.dropped_scopes:
+            for scope in swept["dropped"]:
                 Artifacts(self._settings).drop(scope)
-            if swept.wait != 0:
-                return swept.wait
+            if swept.get("wait_ms") != 0:
+                return swept["wait_ms"] / 1000 if "wait_ms" in swept else None
 
     def now(self) -> float:
         return queries.now_ms(self._store) / 1000
 
     def move_clock(self, seconds: float) -> None:
         with self._store.guard() as redis:
-            redis.hincrby(keys.CONFIG, "skew", math.ceil(seconds * 1000))
+            redis.hincrby(self._store.keys.config, "skew", math.ceil(seconds * 1000))
         self.beat()
 
     def stop(self) -> None:

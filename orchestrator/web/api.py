@@ -15,7 +15,8 @@ from orchestrator.client import actions, models
 from orchestrator.client.models import AuditEntry, Page, RunInfo, RunSummary, Status
 from orchestrator.errors import ConflictError
 from orchestrator.metrics import exposition
-from orchestrator.store import browsing, keys
+from orchestrator.store import browsing
+from orchestrator.store.protocol import keys
 from orchestrator.web import events
 from orchestrator.web.exports import AuditFormat, audit_text
 from orchestrator.web.parameters import (

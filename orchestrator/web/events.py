@@ -10,7 +10,7 @@ from starlette.requests import Request
 
 from orchestrator.client.models import LogEntry
 from orchestrator.errors import OrchestratorError
-from orchestrator.store.queries import ENDED
+from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.web.gate import identify
 from orchestrator.web.service import Service
 

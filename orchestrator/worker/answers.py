@@ -1,11 +1,12 @@
 """An execution's requests: how they are stored, and what their answers mean for its next turn."""
 
 import json
-from typing import Any
+from typing import Any, cast
 
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.requests import CONFIRMATION, Question, refusal, typed_answer
 from orchestrator.errors import NodeTimeoutError
+from orchestrator.store.protocol import commands
 from orchestrator.store.queries import request_id
 from orchestrator.store.work import Lease
 from orchestrator.values.codec import pack, plain
@@ -14,21 +15,21 @@ from orchestrator.values.schema import masked, sensitive_names
 from orchestrator.values.sensitive import MASK, Secrets
 
 
-def request_record(lease: Lease, question: Question, again: bool) -> dict[str, Any]:
-    record = {
+def request_record(lease: Lease, question: Question, again: bool) -> commands.Question:
+    record: commands.Question = {
         "id": request_id(lease.key, lease.run["nonce"], lease.id, question.name),
         "again": again,
         "name": dumps(question.name),
         "body": dumps(question.body),
         "shown": dumps(question.shown | {"node": lease.execution["path"]}),
         "roles": question.roles,
-        "timeout": question.timeout and max(round(question.timeout * 1000), 1),
-        "default": question.default,
-        "shown_default": question.shown_default,
+        "timeout": max(round(question.timeout * 1000), 1) if question.timeout else 0,
+        "default": question.default or "",
+        "shown_default": question.shown_default or "",
         "exclude_starter": question.exclude_starter,
-        "separate": question.separate,
+        "separate": question.separate or "",
     }
-    return {name: value for name, value in record.items() if value}
+    return cast(commands.Question, {name: value for name, value in record.items() if value})
 
 
 class Answers:
@@ -37,7 +38,7 @@ class Answers:
         self._answered = {request["id"]: request for request in lease.requests if request["status"] == "answered"}
         self._awaited = [request for request in lease.requests if request["id"] in self._record.get("asked", ())]
 
-    def refused(self) -> dict[str, str] | None:
+    def refused(self) -> commands.Turn | None:
         """The arguments that reopen a request whose answer a Python validator refuses."""
         for id, request in self._answered.items():
             body = json.loads(request["body"])
@@ -58,7 +59,7 @@ class Answers:
         names = (json.loads(request["name"]) for request in self._awaited)
         return not self._awaited or bool(node.rerun_on_resume) or any(name.startswith(CONFIRMATION) for name in names)
 
-    def still_awaited(self, node: BaseNode) -> dict[str, Any] | None:
+    def still_awaited(self, node: BaseNode) -> commands.Turn | None:
         """The arguments that go on waiting, if there is nothing to act on yet."""
         if not self._awaited:
             return None

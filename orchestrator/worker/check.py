@@ -8,8 +8,10 @@ from orchestrator.errors import MissingCodeError
 from orchestrator.replay.journal import Journal
 from orchestrator.replay.replay import Diverged, Raised
 from orchestrator.settings import Settings
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.store.work import Reader
 from orchestrator.worker.leased import dry_run
 from orchestrator.worker.verdict import divergence, missing_code
@@ -45,12 +47,12 @@ def _first_problem(reader: Reader, catalog: Catalog, settings: Settings, key: st
                     catalog, settings, reader, lease, journal.generation.number != record["generation"]
                 )
                 if isinstance(outcome, Diverged):
-                    return str(divergence(instance, outcome, reader).arguments["summary"])
+                    return divergence(instance, outcome, reader).turn["summary"]
                 if isinstance(outcome, Raised) and isinstance(outcome.error, MissingCodeError):
                     raise outcome.error
         except MissingCodeError as error:
-            return str(missing_code(lease, error).arguments["summary"])
+            return missing_code(lease, error).turn["summary"]
         for offset in range(0, record.get("children", 0) if record.get("open") else 0, 500):
             children = queries.children(reader.store, key, lease.id, offset, 500)
-            ahead += [id for id, child in children if child["status"] not in queries.ENDED and "delay" not in child]
+            ahead += [id for id, child in children if child["status"] not in ENDED and "delay" not in child]
     return None

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.replay.calls import Cancel, Dispatch
-from orchestrator.store.connection import FIRST_BLOB
+from orchestrator.store.protocol.commands import FIRST_BLOB, Known, Order, Turn
 from orchestrator.store.work import Lease, Slot
 from orchestrator.values.digest import digest, dumps
 from orchestrator.worker.verdict import Verdict
@@ -14,7 +14,7 @@ _BYTES_AT_ONCE = 2_000_000
 _WIDE = 16
 
 
-def commit(slot: Slot, lease: Lease, verdict: Verdict, known: dict[str, Any]) -> tuple[bool, Lease | None]:
+def commit(slot: Slot, lease: Lease, verdict: Verdict, known: dict[str, Known]) -> tuple[bool, Lease | None]:
     """Whether all of it took effect, and the next lease. `known` describes the parents in this process's memory.
 
     Effects go with the first piece and the outcome with the last. After a crash in between, the replay finds
@@ -24,25 +24,16 @@ def commit(slot: Slot, lease: Lease, verdict: Verdict, known: dict[str, Any]) ->
     for index, commands in enumerate(pieces):
         first, last = index == 0, index == len(pieces) - 1
         blobs: list[str] = []
-        arguments: dict[str, Any] = {"ran": verdict.arguments.get("ran")}
+        turn: Turn = {"ran": verdict.turn.get("ran", False)}
         if first and (effects := verdict.effects):
-            arguments |= {
-                "writes": effects.writes or None,
-                "said": effects.said or None,
-                "usage": effects.usage or None,
-            }
+            turn |= {"writes": effects.writes, "said": effects.said, "usage": effects.usage}
         if verdict.instance:
-            arguments |= _parent_arguments(verdict, lease, commands, blobs, first, last)
+            turn |= _parent_part(verdict, lease, commands, blobs, first, last)
         if last:
-            result = None if verdict.result is None else _blob(blobs, verdict.result)
-            return slot.commit(
-                lease,
-                arguments | verdict.arguments | {"outcome": verdict.outcome, "result": result, "known": known},
-                blobs,
-            )
-        assert verdict.instance
-        nothing_new = {lease.id: verdict.instance.known() | {"length": 10**12}}
-        _, renewed = slot.commit(lease, arguments | {"outcome": "more", "known": nothing_new}, blobs)
+            if verdict.result is not None:
+                turn["result"] = _blob(blobs, verdict.result)
+            return slot.commit(lease, turn | verdict.turn | {"outcome": verdict.outcome}, blobs, known)
+        _, renewed = slot.commit(lease, turn | {"outcome": "more"}, blobs, {lease.id: lease.known(10**12)})
         if renewed is None:
             break
         lease = renewed
@@ -66,25 +57,25 @@ def _blob(blobs: list[str], text: str) -> int:
     return FIRST_BLOB + len(blobs) - 1
 
 
-def _parent_arguments(
+def _parent_part(
     verdict: Verdict, lease: Lease, commands: list[Dispatch | Cancel], blobs: list[str], first: bool, last: bool
-) -> dict[str, Any]:
+) -> Turn:
     instance = verdict.instance
     assert instance and verdict.effects
     replay, seen = instance.replay, instance.journal.length
-    arguments: dict[str, Any] = {
-        "steps": replay.steps, "seen": seen, "limit": replay.limit, "wide": len(verdict.commands) > _WIDE or None,
-    }  # fmt: skip
+    turn: Turn = {"steps": replay.steps, "seen": seen, "wide": len(verdict.commands) > _WIDE}
+    if replay.limit:
+        turn["limit"] = replay.limit
     note: dict[str, Any] = dict(verdict.effects.note) if first else {}
     if not instance.begun:
         instance.begun = True
         note["begin"] = vars(replay.generation)
         if timeout := instance.node._own_timeout_():
-            arguments["timeout_ms"] = max(round(timeout * 1000) - (instance.host.now_ms() - lease.now), 0)
+            turn["timeout_ms"] = max(round(timeout * 1000) - (instance.host.now_ms() - lease.now), 0)
     if last and verdict.ending:
         note["end"] = verdict.ending
     specs: dict[str, str] = {}
-    orders = []
+    orders: list[Order] = []
     for command in commands:
         if isinstance(command, Cancel):
             note.setdefault("cancels", []).append(command.child)
@@ -94,14 +85,14 @@ def _parent_arguments(
             if command.child:
                 orders.append(_order(command, specs, blobs))
     if note:
-        arguments["note"] = _blob(blobs, dumps(note | {"seen": seen}))
-    return arguments | {"calls": orders or None, "specs": {id: spec for spec, id in specs.items()} or None}
+        turn["note"] = _blob(blobs, dumps(note | {"seen": seen}))
+    return turn | {"calls": orders, "specs": {id: spec for spec, id in specs.items()}}
 
 
-def _order(command: Dispatch, specs: dict[str, str], blobs: list[str]) -> dict[str, Any]:
+def _order(command: Dispatch, specs: dict[str, str], blobs: list[str]) -> Order:
     call, child = command.call, command.child
     assert child
-    order: dict[str, Any] = {"id": call.child, "name": call.name, "run_id": call.run_id}
+    order: Order = {"id": call.child, "name": call.name, "run_id": call.run_id}
     if command.revive:
         order["revive"] = True
     if child.delay_ms is not None:

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import json
 from collections.abc import Callable, Iterator
-from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.running import packed_output
@@ -12,6 +11,7 @@ from orchestrator.errors import MissingCodeError
 from orchestrator.replay.journal import Generation, Journal
 from orchestrator.replay.replay import Diverged, Outcome, Raised
 from orchestrator.settings import Settings
+from orchestrator.store.protocol.commands import Known
 from orchestrator.store.work import Lease, Slot
 from orchestrator.values.sensitive import Secrets
 from orchestrator.worker.answers import Answers
@@ -79,7 +79,7 @@ class Executor:
         while self._suspended:
             self._suspended.popitem()[1].replay.close()
 
-    def _known(self, key: str, *ids: str) -> dict[str, Any]:
+    def _known(self, key: str, *ids: str) -> dict[str, Known]:
         return {id: self._suspended[key, id].known() for id in ids if (key, id) in self._suspended}
 
     def _commit(self, lease: Lease, verdict: Verdict) -> tuple[bool, Lease | None]:
@@ -163,7 +163,7 @@ class Executor:
             instance.result = packed_output(instance.node, instance, answers.output(instance.secrets))
 
         verdict = self._judge(instance, instance.run(body))
-        verdict.arguments.pop("ran", None)
+        verdict.turn.pop("ran", None)
         return verdict
 
     def _judge(self, instance: LeasedInstance, outcome: Outcome) -> Verdict:

@@ -12,6 +12,7 @@ from orchestrator.authoring.running import run_body
 from orchestrator.replay.journal import Journal
 from orchestrator.replay.replay import Diverged, Outcome, Overrun, Raised, Replay
 from orchestrator.settings import Settings
+from orchestrator.store.protocol.commands import Known
 from orchestrator.store.work import Lease, Reader, Slot
 from orchestrator.values.codec import Packed
 from orchestrator.worker.alarm import alarm
@@ -89,9 +90,8 @@ class LeasedInstance(Instance):
                 outcome = Raised(error, [])
         return outcome or replay.advance(self._steps, optional)
 
-    def known(self) -> dict[str, Any]:
-        nonce = self.host.lease.run["nonce"]
-        return {"nonce": nonce, "generation": self.replay.generation.number, "length": self.journal.length}
+    def known(self) -> Known:
+        return self.host.lease.known(self.journal.length)
 
 
 def dry_run(

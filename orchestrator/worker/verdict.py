@@ -1,4 +1,4 @@
-"""What a turn of an execution comes to, in the terms of commit.lua."""
+"""What a turn of an execution comes to, in the terms of the store."""
 
 import dataclasses
 import random
@@ -11,6 +11,7 @@ from orchestrator.replay.journal import RecordedCall
 from orchestrator.replay.recorder import Effects
 from orchestrator.replay.replay import TIMER, Diverged, Interrupted, Outcome, Overrun, Raised, Suspended
 from orchestrator.settings import Settings
+from orchestrator.store.protocol.commands import Turn
 from orchestrator.store.work import Lease, Reader
 from orchestrator.values.codec import Packed, plain
 from orchestrator.values.digest import dumps
@@ -23,7 +24,7 @@ from orchestrator.worker.leased import LeasedInstance
 @dataclasses.dataclass
 class Verdict:
     outcome: str
-    arguments: dict[str, Any] = dataclasses.field(default_factory=dict)
+    turn: Turn = dataclasses.field(default_factory=lambda: Turn())
     result: str | None = None
     error: BaseException | None = None
     effects: Effects | None = None
@@ -43,12 +44,12 @@ def failure(
     if delay is None:
         return Verdict("fail", {"summary": record.summary}, record.dump(), error)
     fresh = own and not isinstance(error, OrchestratorError)
-    arguments = {
+    turn: Turn = {
         "summary": record.summary,
         "delay_ms": round(delay * 1000),
-        "cancel_children": fresh or lease.execution.get("overdue"),
+        "cancel_children": fresh or lease.execution.get("overdue", False),
     }
-    return Verdict("retry", arguments, record.dump(), error, ending={"fresh": fresh})
+    return Verdict("retry", turn, record.dump(), error, ending={"fresh": fresh})
 
 
 def timed_out(node: BaseNode, lease: Lease) -> Verdict:
@@ -122,7 +123,7 @@ def judge(instance: LeasedInstance, outcome: Outcome, settings: Settings) -> Ver
     else:
         verdict = _returned(instance)
     verdict.effects, verdict.commands = effects, commands
-    verdict.arguments["ran"] = True
+    verdict.turn["ran"] = True
     verdict.instance = instance if replay.is_parent or instance.journal.length else None
     return verdict
 
@@ -135,8 +136,8 @@ def _returned(instance: LeasedInstance) -> Verdict:
     questions = [
         request_record(instance.host.lease, asked, again=name in answers) for name, asked in instance.questions.items()
     ]
-    arguments = {"questions": questions, "used": len(answers.keys() - instance.questions.keys()), "route": route}
-    return Verdict("ask", arguments, ending={"asked": True})
+    turn: Turn = {"questions": questions, "used": len(answers.keys() - instance.questions.keys()), "route": route}
+    return Verdict("ask", turn, ending={"asked": True})
 
 
 def _check_limits(

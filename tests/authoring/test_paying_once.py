@@ -6,7 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from orchestrator import START, RequestInput, Workflow, node
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
+from tests.support.cluster import KEYS
 
 WIDTH = 300
 
@@ -33,7 +34,7 @@ def test_cancelled_calls_are_never_queued_again_by_a_rerun(h):
     queued = []
 
     def look(lease, moment):
-        records = h._store.redis.hscan_iter(keys.RUN + queries.run_key(run.id), "x*", count=1000)
+        records = h._store.redis.hscan_iter(KEYS.run + queries.run_key(run.id), "x*", count=1000)
         queued.extend(text for _, text in records if '"name":"pay"' in text and '"status":"queued"' in text)
 
     h._simulation_().worker.on_commit = look

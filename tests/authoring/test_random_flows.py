@@ -7,9 +7,10 @@ import random
 
 import pytest
 
-from orchestrator.store import keys, queries
+from orchestrator.store import queries
 from orchestrator.testing import Harness
 from tests.authoring import random_flows as flows
+from tests.support.cluster import KEYS
 
 SEEDS = range(int(os.environ.get("RANDOM_FLOWS", "40")))
 RETRIES = 3
@@ -24,7 +25,7 @@ def harnesses():
 def moves(harness, run, key):
     """All that could happen next, in an order that is the same for both runs."""
     wait = harness._simulation_().worker.sweep()
-    records = {name[1:]: json.loads(text) for name, text in harness._store.redis.hscan_iter(keys.RUN + key, "x*")}
+    records = {name[1:]: json.loads(text) for name, text in harness._store.redis.hscan_iter(KEYS.run + key, "x*")}
     queued = sorted(("run", record["path"], id) for id, record in records.items() if record["status"] == "queued")
     asked = sorted(("answer", request.message, request.id) for request in harness.requests(run.id))
     return queued + asked + ([("wait", "", wait)] if wait else [])

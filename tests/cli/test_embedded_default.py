@@ -12,8 +12,7 @@ import pytest
 import redis
 
 from orchestrator.embedded import attach
-from orchestrator.store import keys
-from tests.support.cluster import COMMAND, ROOT, until
+from tests.support.cluster import COMMAND, KEYS, ROOT, until
 
 
 class Project:
@@ -125,7 +124,7 @@ def test_a_deadline_that_passed_while_nothing_ran_is_met_by_the_next_command(pro
     project.own_flows()
     project.cli("run", "hurried", "--run-id", "late", code=3)
     with attach(Path(project.data)) as server, redis.Redis.from_url(server.url) as connection:
-        connection.hincrby(keys.CONFIG, "skew", 24 * 3600 * 1000)
+        connection.hincrby(KEYS.config, "skew", 24 * 3600 * 1000)
     assert json.loads(project.cli("run", "hurried", "--run-id", "late", "--json"))["output"] == "too late"
 
 

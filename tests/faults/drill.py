@@ -2,8 +2,8 @@
 
 import json
 
-from orchestrator.store import keys, queries
-from tests.support.cluster import Cluster, until
+from orchestrator.store import queries
+from tests.support.cluster import KEYS, Cluster, until
 
 FLOWS = "tests.faults.drill_flows"
 LEASE = 3
@@ -45,7 +45,7 @@ class Drill(Cluster):
         ]
 
     def executions(self, run):
-        fields = self.redis.hgetall(keys.RUN + queries.run_key(run.id))
+        fields = self.redis.hgetall(KEYS.run + queries.run_key(run.id))
         return [json.loads(text) for name, text in fields.items() if name.startswith(b"x")]
 
     def assert_paid(self, items, *runs):

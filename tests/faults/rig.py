@@ -3,23 +3,25 @@
 import collections
 import json
 
-from orchestrator.store import keys, queries
-from orchestrator.store.connection import Store
+from orchestrator.store import queries
+from orchestrator.store.scripts import file_name
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.testing import _code
 from orchestrator.testing._worker import Worker
 from orchestrator.worker.check import check_open_runs
+from tests.store.checked import CheckedStore
+from tests.support.cluster import KEYS
 
 LASTING = {
-    keys.CONFIG,
-    keys.SEQUENCE,
-    keys.AUDIT,
-    keys.AUDIT_BY_RUN,
-    keys.STATS,
-    keys.FLOWS,
-    keys.WORKERS,
-    keys.LEASES,
-    keys.SENSITIVE,
+    KEYS.config,
+    KEYS.sequence,
+    KEYS.audit,
+    KEYS.audit_by_run,
+    KEYS.stats,
+    KEYS.flows,
+    KEYS.workers,
+    KEYS.leases,
+    KEYS.sensitive,
 }
 """The keys that belong to no run."""
 
@@ -60,7 +62,7 @@ def during(h, name, action, moment="before"):
 
 
 def executions(h, run):
-    fields = h._store.redis.hgetall(keys.RUN + queries.run_key(run.id))
+    fields = h._store.redis.hgetall(KEYS.run + queries.run_key(run.id))
     return [json.loads(text) for name, text in fields.items() if name[0] == "x"]
 
 
@@ -88,25 +90,25 @@ def roll_back(redis, saved):
 def assert_at_rest(h):
     """Nothing is owed, leased or timed."""
     redis = h._store.redis
-    busy = (keys.SENT, keys.BACKLOG, keys.GATE, keys.HELD, keys.TIMERS, keys.REAPING, keys.OUTBOX, keys.REQUESTS)
+    busy = (KEYS.sent, KEYS.backlog, KEYS.gate, KEYS.held, KEYS.timers, KEYS.reaping, KEYS.outbox, KEYS.requests)
     assert [key for key in redis.scan_iter() if key.startswith(busy)] == []
-    assert {size for name, size in redis.hgetall(keys.STATS).items() if name.startswith("backlog")} <= {"0"}
+    assert {size for name, size in redis.hgetall(KEYS.stats).items() if name.startswith("backlog")} <= {"0"}
 
 
 def left_by_runs(h):
     return sorted(
-        key for key in h._store.redis.scan_iter() if key not in LASTING and not key.startswith(keys.LAST_WRITE)
+        key for key in h._store.redis.scan_iter() if key not in LASTING and not key.startswith(KEYS.last_write)
     )
 
 
-class Forgetful(Store):
+class Forgetful(CheckedStore):
     """Sends a script twice whenever `loses_reply(name)`, as a caller does whose first reply was lost."""
 
     def __init__(self, url, loses_reply):
         super().__init__(url)
         self._loses_reply = loses_reply
 
-    def script(self, name, arguments, *more):
-        if self._loses_reply(name):
-            super().script(name, arguments, *more)
-        return super().script(name, arguments, *more)
+    def call(self, command, *more):
+        if self._loses_reply(file_name(type(command).__name__)):
+            super().call(command, *more)
+        return super().call(command, *more)

@@ -25,10 +25,10 @@ from orchestrator import (
     node,
     steps,
 )
-from orchestrator.store import keys
 from orchestrator.testing import Harness
 from orchestrator.testing._worker import Crash
 from tests.faults import rig
+from tests.support.cluster import KEYS
 
 
 @pytest.fixture(params=[256, 0], ids=["cached", "replayed"])
@@ -260,7 +260,7 @@ def test_a_join_behind_a_skipped_branch_is_named(h):
 
 def finish_in_reverse(h):
     """Always the newest message first."""
-    while message := h._store.redis.lpop(keys.OUTBOX):
+    while message := h._store.redis.lpop(KEYS.outbox):
         rig.worker(h).handle(message)
 
 

@@ -8,10 +8,10 @@ import uuid
 import pytest
 
 from orchestrator import Client, UnavailableError
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 from tests.faults import rig
 from tests.faults.drill import LEASE, PATIENCE, Drill
-from tests.support.cluster import until
+from tests.support.cluster import KEYS, until
 
 
 @pytest.mark.parametrize("error", ["MemoryError", "SystemExit", "CancelledError", "KeyboardInterrupt", "GeneratorExit"])
@@ -174,7 +174,7 @@ def test_a_worker_warns_of_a_redis_that_evicts_or_keeps_nothing_and_stops_at_a_n
         c.redis.config_set("appendonly", "no", "maxmemory", "1gb", "maxmemory-policy", "allkeys-lru")
         running = c.worker()
         until(lambda: "noeviction" in c.log(running) and "appendonly yes" in c.log(running), PATIENCE, "the warnings")
-        c.redis.hset(keys.CONFIG, "format", keys.FORMAT + 1)
+        c.redis.hset(KEYS.config, "format", keys.FORMAT + 1)
         for worker in (running, c.worker(ready=False)):
             assert worker.wait(PATIENCE) != 0
             assert f"holds format {keys.FORMAT + 1}" in c.log(worker) and "Traceback" not in c.log(worker)

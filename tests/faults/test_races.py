@@ -8,9 +8,9 @@ import time
 import pytest
 
 from orchestrator import START, ConflictError, Context, Event, RequestInput, Workflow, node
-from orchestrator.store import keys
 from orchestrator.testing._worker import Crash
 from tests.faults import rig
+from tests.support.cluster import KEYS
 
 
 def pay(ctx: Context, node_input):
@@ -158,7 +158,7 @@ def test_a_request_that_lapses_as_its_node_drops_it_leaves_the_node_at_rest(h):
     rig.during(h, "changes_its_mind", lambda: (other.move_clock(61), other.sweep()))
     for _ in range(20):
         rig.worker(h).take_message()
-    assert not h._store.redis.exists(keys.OUTBOX), "the node is queued again and again"
+    assert not h._store.redis.exists(KEYS.outbox), "the node is queued again and again"
     with pytest.raises(ConflictError):
         h.answer(second.id, "late")
     h.will_answer("yes")

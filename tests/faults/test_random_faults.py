@@ -14,10 +14,13 @@ import random
 import pytest
 
 from orchestrator import START, ConflictError, Context, Event, RequestInput, RetryConfig, Workflow, node
-from orchestrator.store import keys
+from orchestrator.store import queries
+from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from orchestrator.testing._worker import Crash
 from tests.faults import rig
+from tests.store.checked import assert_records_fit
+from tests.support.cluster import KEYS
 
 keys_used = collections.defaultdict(set)
 mended = set()
@@ -157,13 +160,13 @@ class Storm:
 
     def act(self):
         """False if there was nothing to do."""
-        self.messages += self.redis.rpop(keys.OUTBOX, 1000) or []
+        self.messages += self.redis.rpop(KEYS.outbox, 1000) or []
         draw = self.chance.random()
         if self.messages and self.idle and draw < 0.8:
             return self.deliver()
         if draw < 0.9 and self.answer():
             return True
-        return self.pass_time() or self.answer() or bool(self.messages) or bool(self.redis.exists(keys.OUTBOX))
+        return self.pass_time() or self.answer() or bool(self.messages) or bool(self.redis.exists(KEYS.outbox))
 
     def deliver(self):
         message = self.messages.pop(self.chance.randrange(len(self.messages)))
@@ -230,5 +233,6 @@ def test_every_run_ends_right_pays_under_one_key_and_leaves_nothing(seed):
         progress = run.info().executions
         assert progress.done == progress.total
         rig.assert_at_rest(h)
+        assert_records_fit(h._store, queries.run_key(run.id))
         h.skip(10**7 + 1)
         assert rig.left_by_runs(h) == []

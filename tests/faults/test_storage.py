@@ -5,9 +5,10 @@ import asyncio
 import pytest
 
 from orchestrator import START, Context, NotFoundError, OrchestratorError, RequestInput, Workflow, node
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from tests.faults import rig
+from tests.support.cluster import KEYS
 
 KEPT = 1000
 
@@ -101,7 +102,7 @@ def test_an_expired_id_starts_a_new_run_that_no_old_answer_or_memory_reaches(h):
 def test_a_newer_format_is_refused_by_clients_and_workers_and_left_as_it_is(h):
     run = h.start(busy, [1])
     (request,) = run.wait().requests
-    h._store.redis.hset(keys.CONFIG, "format", keys.FORMAT + 1)
+    h._store.redis.hset(KEYS.config, "format", keys.FORMAT + 1)
     before = rig.snapshot(h._store.redis)
     worker = rig.worker(h)
     for action in (lambda: h.start(busy), lambda: h.answer(request.id, 1), run.cancel, worker.beat, worker.sweep):

@@ -1,6 +1,5 @@
-from orchestrator.store import keys
 from tests.integration.sending import FLOWS
-from tests.support.cluster import Cluster, until
+from tests.support.cluster import KEYS, Cluster, until
 
 
 def test_a_worker_that_starts_on_a_full_redis_makes_room_by_expiring_runs():
@@ -13,6 +12,6 @@ def test_a_worker_that_starts_on_a_full_redis_makes_room_by_expiring_runs():
         assert c.redis.info("memory")["used_memory"] > 6_000_000
 
         second = c.worker(1, ready=False, ORCHESTRATOR_RETENTION_SECONDS="3")
-        until(lambda: not c.redis.zcard(keys.ENDED), 60, "the run to expire")
+        until(lambda: not c.redis.zcard(KEYS.ended), 60, "the run to expire")
         c.await_ready(second)
         assert c.client.start("single", 1).result(60) == 1

@@ -10,9 +10,10 @@ from decimal import Decimal
 import pytest
 
 from orchestrator import AsyncClient, NodeError, NotFoundError
-from orchestrator.store import keys, parked
+from orchestrator.store import parked
+from orchestrator.store.protocol import keys
 from tests.integration.sending import FLOWS, INBOUND, envelope, parked_entries, result, sender, started
-from tests.support.cluster import ROOT, Cluster, until
+from tests.support.cluster import KEYS, ROOT, Cluster, until
 
 
 @pytest.fixture(scope="module")
@@ -25,7 +26,7 @@ def shared():
 @pytest.fixture
 def c(shared):
     yield shared
-    shared.redis.delete(keys.PARKED, keys.PARKED_MESSAGES)
+    shared.redis.delete(KEYS.parked, KEYS.parked_messages)
     assert shared.workers[0].poll() is None
 
 
@@ -190,7 +191,7 @@ def test_a_parked_start_is_resent_after_its_flow_is_deployed(c):
     assert c.cli("parked", "drop", rubbish["id"], "nonesuch").returncode == 2
     assert len(parked_entries(c)) == 1
     assert c.cli("parked", "drop", rubbish["id"]).returncode == 0
-    assert not parked_entries(c) and not c.redis.exists(keys.PARKED_MESSAGES)
+    assert not parked_entries(c) and not c.redis.exists(KEYS.parked_messages)
     c.kill(newer)
 
 

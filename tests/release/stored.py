@@ -6,9 +6,11 @@ from pathlib import Path
 
 import redis
 
-from orchestrator.store import access, keys, queries
+from orchestrator.store import access, queries
+from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from tests.release import released_flows
+from tests.support.cluster import KEYS
 
 FLOWS = ["graph", "dynamic", "batch", "agent", "Steps", "Automa"]
 MODES = ["paused", "failed", "finished", "sleeping"]
@@ -38,7 +40,7 @@ def load(path, url):
     with redis.Redis.from_url(url) as server:
         for key, (kind, value) in stored["keys"].items():
             WRITE[kind](server, key, value)
-        server.hset(keys.CONFIG, "skew", stored["now"] - server.time()[0] * 1000)
+        server.hset(KEYS.config, "skew", stored["now"] - server.time()[0] * 1000)
     return stored
 
 

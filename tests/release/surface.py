@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from orchestrator import cli
 from orchestrator.settings import Settings
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 
 LISTING = Path(__file__).with_name("surface.txt")
 MODULES = [f"orchestrator{part}" for part in ("", ".steps", ".automa", ".testing", ".batchfiles", ".celery")]

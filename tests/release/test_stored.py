@@ -3,7 +3,8 @@
 import pytest
 
 from orchestrator.client.views import Views
-from orchestrator.store import access, keys
+from orchestrator.store import access
+from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from tests.release import released_flows
 from tests.release.stored import FLOWS, FOLDER, load

@@ -15,10 +15,11 @@ import redis
 
 from orchestrator import Client
 from orchestrator.embedded import server_binary
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 from tests.support import probe
 
 ROOT = Path(__file__).resolve().parents[2]
+KEYS = keys.Keys()
 COMMAND = str(Path(sys.executable).with_name("orchestrator"))
 
 
@@ -146,7 +147,7 @@ class Cluster:
 
     def skip(self, seconds):
         """Move the engine's clock on."""
-        self.redis.hincrby(keys.CONFIG, "skew", round(seconds * 1000))
+        self.redis.hincrby(KEYS.config, "skew", round(seconds * 1000))
 
     def hits(self, module):
         return probe.counts(self.folder, module)

@@ -8,10 +8,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from orchestrator.settings import load_settings
-from orchestrator.store import hooks, keys
+from orchestrator.store import hooks
 from orchestrator.store.connection import Store
 from orchestrator.worker.duties.webhooks import deliver_hooks
-from tests.support.cluster import Cluster, until
+from tests.support.cluster import KEYS, Cluster, until
 from tests.web.rig import FLOWS
 
 SECRET = "a secret of the test"
@@ -69,7 +69,7 @@ def test_events_survive_a_failing_receiver_and_a_killed_worker(receiver):
         run.cancel()
         store = Store(cluster.url)
         with senders(store, receiver, 1):
-            until(lambda: not cluster.redis.exists(keys.HOOKS))
+            until(lambda: not cluster.redis.exists(KEYS.hooks))
         store.close()
     opened, ended = sorted(receiver.accepted, key=lambda event: event["at"])
     assert opened == receiver.refused[0] and opened.pop("id") != ended.pop("id")
@@ -80,7 +80,7 @@ def test_events_survive_a_failing_receiver_and_a_killed_worker(receiver):
 
 def cancelled_runs(site, count):
     runs = [site.harness.start("echo", n) for n in range(count)]
-    site.store.redis.hset(keys.CONFIG, "webhook", 1)
+    site.store.redis.hset(KEYS.config, "webhook", 1)
     for run in runs:
         run.cancel()
     return sorted(run.id for run in runs)
@@ -90,9 +90,9 @@ def test_many_senders_deliver_each_event_once_also_one_whose_sender_died(site, r
     ids = cancelled_runs(site, 30)
     assert hooks.take(site.store, 30)[0]
     with senders(site.store, receiver, 3):
-        until(lambda: site.store.redis.zcard(keys.HOOKS) == 1)
-        site.store.redis.hincrby(keys.CONFIG, "skew", 31_000)
-        until(lambda: not site.store.redis.exists(keys.HOOKS))
+        until(lambda: site.store.redis.zcard(KEYS.hooks) == 1)
+        site.store.redis.hincrby(KEYS.config, "skew", 31_000)
+        until(lambda: not site.store.redis.exists(KEYS.hooks))
     assert sorted(event["run_id"] for event in receiver.accepted) == ids
 
 
@@ -102,6 +102,6 @@ def test_delays_grow_and_end_after_a_week(site, receiver, caplog):
     with senders(site.store, receiver, 1):
         for days, told in ((1, "attempt is in 3600 s"), (7, "too old")):
             until(lambda: caplog.text)
-            site.store.redis.hincrby(keys.CONFIG, "skew", round(days * 86_400_000))
+            site.store.redis.hincrby(KEYS.config, "skew", round(days * 86_400_000))
             until(lambda told=told: told in caplog.text)
-        until(lambda: not site.store.redis.exists(keys.HOOKS))
+        until(lambda: not site.store.redis.exists(KEYS.hooks))

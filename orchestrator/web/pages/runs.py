@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from orchestrator.client import actions
 from orchestrator.client.models import ExecutionInfo, Status
 from orchestrator.store import browsing, queries
+from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.web import tree
 from orchestrator.web.pages.posting import Posted, see
 from orchestrator.web.parameters import Cursor, EntryCursor, Operator, Reader, RunId, Served
@@ -49,7 +50,7 @@ def runs(
 def run(service: Served, _: Reader, request: Request, run_id: RunId, before: EntryCursor = None) -> Response:
     views = service.views
     summary = views.summary(run_id)
-    ended = summary.status in queries.ENDED
+    ended = summary.status in ENDED
     root = views.execution(run_id, longest=None if ended else _LONGEST_LIVE_VALUE)
     flow = service.flow(summary.flow)
     messages, earlier = _messages(service, run_id, before)

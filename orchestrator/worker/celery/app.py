@@ -10,7 +10,7 @@ from celery import Celery, bootsteps, signals
 from orchestrator.authoring.modules import places
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import flow_modules
-from orchestrator.store import keys
+from orchestrator.store.protocol import commands, keys
 from orchestrator.worker.celery import task, transport
 from orchestrator.worker.celery.consumer import Consumer
 from orchestrator.worker.celery.streaks import Streaks
@@ -72,7 +72,7 @@ def install(app: Celery, shared: Shared) -> Streaks:
 def refuse_newer_format(shared: Shared) -> None:
     """A Redis that is away is no reason to stop: in a deployment it may simply start later."""
     try:
-        shared.store.script("read", {"run": "", "id": ""})
+        shared.store.call(commands.Read(run="", id=""))
     except UnavailableError as error:
         logger.warning("%s Waiting for it.", error)
 

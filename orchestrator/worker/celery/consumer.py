@@ -7,7 +7,7 @@ from typing import Any
 from celery import Celery
 from celery.worker import state
 
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.worker.celery.inbound import receive_starts
 from orchestrator.worker.celery.outbox import publish_outbox

@@ -22,8 +22,8 @@ from kombu.utils.encoding import ensure_bytes
 
 from orchestrator.errors import UnavailableError
 from orchestrator.settings import Settings
-from orchestrator.store import keys
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import keys
 from orchestrator.worker.celery.start_message import start_or_park
 
 logger = logging.getLogger("orchestrator")
@@ -50,7 +50,7 @@ def receive_starts(app: Celery, store: Store, settings: Settings, worker_id: str
 
 def _has_announced(store: Store, worker_id: str) -> bool:
     with store.guard() as client:
-        return bool(client.hexists(keys.WORKERS, worker_id))
+        return bool(client.hexists(store.keys.workers, worker_id))
 
 
 class _Recorder:

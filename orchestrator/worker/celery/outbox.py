@@ -3,16 +3,14 @@
 import json
 import threading
 from collections.abc import Callable
-from typing import Any
 
 from celery import Celery
 
+from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.upkeep import Upkeep
 
 
-def publish_outbox(
-    app: Celery, upkeep: Upkeep, take_beat: Callable[[], dict[str, Any] | None], stop: threading.Event
-) -> None:
+def publish_outbox(app: Celery, upkeep: Upkeep, take_beat: Callable[[], Beat | None], stop: threading.Event) -> None:
     """A message that is taken here and never published counts as lost, like any other."""
     with app.connection_for_write() as connection:
         connection.ensure_connection(max_retries=0)

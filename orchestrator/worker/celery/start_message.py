@@ -14,8 +14,9 @@ from kombu.utils.json import loads
 from orchestrator.client import actions
 from orchestrator.errors import LimitError, OrchestratorError, UnavailableError, WorkflowDataError
 from orchestrator.settings import Settings
-from orchestrator.store import keys, parked
+from orchestrator.store import parked
 from orchestrator.store.connection import NewerFormatError, Store
+from orchestrator.store.protocol import keys
 
 _PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by")
 _FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")

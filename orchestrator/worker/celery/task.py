@@ -7,7 +7,7 @@ from typing import Any
 from billiard.common import terminate_handler_fired
 from celery import Celery, signals
 
-from orchestrator.store import keys
+from orchestrator.store.protocol import keys
 from orchestrator.store.work import Slot
 from orchestrator.worker.celery.flower import NodeFailed, failure_in, show_failed_parent
 from orchestrator.worker.celery.streaks import Streaks

@@ -10,6 +10,8 @@ from typing import Any, Protocol
 from orchestrator.artifacts import Artifacts
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.store.connection import NewerFormatError
+from orchestrator.store.protocol.commands import Beat
+from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.worker.duties.dead_slots import SlotWatch
 from orchestrator.worker.shared import Shared
@@ -43,7 +45,7 @@ class Supervisor:
         self._flows = shared.catalog.announcements()
         self._announced = self._consuming = False
         self._next_beat = 0.0
-        self._beat: dict[str, Any] | None = None
+        self._beat: Beat | None = None
         self._stop = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
         self._artifact_thread = concurrent.futures.ThreadPoolExecutor(1)
@@ -93,7 +95,7 @@ class Supervisor:
         self._threads[name] = threading.Thread(target=persist, name=f"orchestrator-{name}", daemon=True)
         self._threads[name].start()
 
-    def _take_beat(self) -> dict[str, Any] | None:
+    def _take_beat(self) -> Beat | None:
         beat, self._beat = self._beat, None
         return beat
 
@@ -105,10 +107,10 @@ class Supervisor:
                 self._next_beat = time.monotonic() + min(self._shared.settings.lease_seconds / 4, 1)
                 self._heartbeat()
             swept = self._upkeep.sweep()
-            self._slots.check(swept.held)
-            for scope in swept.dropped_scopes:
+            self._slots.check(swept["held"])
+            for scope in swept["dropped"]:
                 self._artifact_thread.submit(self._drop_artifacts, scope)
-            self._stop.wait(_SWEEP_SECONDS if swept.wait is None else min(swept.wait + 0.001, _SWEEP_SECONDS))
+            self._stop.wait(min((swept.get("wait_ms", 1000) + 1) / 1000, _SWEEP_SECONDS))
 
     def _tell_pool(self) -> None:
         shared, events = self._shared, self._consumer.sends_events()
@@ -118,7 +120,7 @@ class Supervisor:
 
     def _heartbeat(self) -> None:
         shared = self._shared
-        about = {
+        about: WorkerRecord = {
             "name": shared.name,
             "queues": self._consumer.queues,
             "slots": self._consumer.processes(),

@@ -57,9 +57,9 @@ def _spans() -> Spans | None:
 
 def _log(lease: Lease, verdict: Verdict) -> None:
     """Summaries and stored tracebacks are masked already."""
-    summary = verdict.arguments.get("summary")
+    summary = verdict.turn.get("summary")
     if verdict.outcome == "retry":
-        seconds = verdict.arguments["delay_ms"] / 1000
+        seconds = verdict.turn["delay_ms"] / 1000
         logger.warning("Attempt %d failed, the next is in %.3g s: %s", lease.execution["attempt"], seconds, summary)
     elif verdict.outcome == "fail":
         handed_up = verdict.error and isinstance(verdict.error.__cause__, RemoteTraceback)

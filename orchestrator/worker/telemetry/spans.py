@@ -101,7 +101,7 @@ class Spans:
                 if "settled" in request:
                     span.add_event(f"request {request['status']}", about, request["settled"] * _NS_PER_MS)
         if verdict.outcome != "complete":
-            span.set_status(trace.StatusCode.ERROR, verdict.arguments.get("summary"))
+            span.set_status(trace.StatusCode.ERROR, verdict.turn.get("summary"))
             span.set_attribute("error.type", type(verdict.error).__name__ if verdict.error else verdict.outcome)
         # Every time is on Redis's clock, so that spans from different machines line up.
         span.end(lease.now * _NS_PER_MS + time.monotonic_ns() - self._since)

@@ -1,0 +1,28 @@
+#!lua flags=allow-oom
+-- Settle a request. The first answer wins, against other answers, the deadline and a cancel; it is audited with it.
+--include records history saving requests endings
+
+local run = open_run(args.run)
+local q = run and load_request(run, args.id)
+if not q then return refuse('unknown') end
+if q.status == 'answered' and q.who == (args.who or '') and q.answer == args.answer then return reply({}) end
+if q.status == 'answered' and q.who then return refuse('answered', q.by) end
+if q.status == 'closed' or (q.status == 'open' and doomed(load(run, q.execution))) then return refuse('closed', run.status) end
+if q.status ~= 'open' then return refuse('late') end
+if q.deadline and now >= q.deadline then
+  expire_request(q)
+  return save_and_reply({refused = 'late'})
+end
+if q.order ~= args.order then return refuse('changed') end
+if (q.separate or q.exclude_starter) and not args.who then return refuse('anonymous') end
+if q.exclude_starter and args.who == run.starter then return refuse('starter') end
+if q.separate then
+  if call('HSETNX', run.hash, 'p' .. args.person, q.id) == 0 then return refuse('separate') end
+  q.person = 'p' .. args.person
+end
+
+q.answer, q.by, q.who, q.reason = args.answer, args.by, args.who or '', nil
+settle_request(q, 'answered')
+audit(run, 'answer', args.by, request_detail(q, args.shown))
+wake_asker(q)
+return save_and_reply({})

@@ -1,0 +1,19 @@
+#!lua flags=allow-oom
+-- Let a failed or stuck run go on.
+--include records history saving scheduling endings
+
+local run = open_run(args.run)
+if not run then return refuse('unknown') end
+if run.retried == args.nonce then return reply({}) end
+if run.status ~= 'failed' and run.status ~= 'stuck' then return refuse('status', run.status) end
+local stuck = run.stuck or {}
+run.error, run.stuck, run.retried = nil, nil, args.nonce
+set_run_status(run, 'running')
+local root = load(run, P.ROOT)
+if root.status == 'failed' then revive(root) end
+for _, id in ipairs(stuck) do
+  local x = load(run, id)
+  if x.status == 'stuck' then enqueue(x) end
+end
+audit(run, 'retry', args.by)
+return save_and_reply({})

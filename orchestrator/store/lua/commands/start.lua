@@ -1,0 +1,32 @@
+#!lua
+-- Start a run, or find the one that has this id. Refused when Redis is full.
+--include records state history saving endings
+
+local existing = open_run(args.key)
+if existing then
+  if existing.id ~= args.id or existing.flow ~= args.flow or existing.digest ~= args.digest then
+    return refuse('taken', existing.flow)
+  end
+  return reply({created = false})
+end
+local announced = call('HGET', K.flows, args.flow)
+if not announced and call('EXISTS', K.flows) == 1 then return refuse('unknown') end
+if announced and announced:sub(1, 10) == '{"problem"' then return refuse('problem', cjson.decode(announced).problem) end
+
+if not config.format then call('HSET', K.config, 'format', P.FORMAT) end
+local run = adopt_run(args.key, {
+  id = args.id, flow = args.flow, nonce = args.nonce, digest = args.digest, created = now, order = call('INCR', K.sequence),
+  session = args.session, user = args.user, by = args.by, starter = args.starter, total = 1, sent = {}, backlog = {},
+})
+index_run(run, 'ZADD', '')
+set_run_status(run, 'running')
+if args.session ~= 'r' .. args.key then call('HINCRBY', K.sessions, args.session, 1) end
+write_state(run, args.state)
+put(run, 'i' .. P.ROOT, ARGV[args.input])
+put(run, 's' .. args.spec_id, args.spec)
+launch(adopt(run, 'x' .. P.ROOT, P.ROOT, {
+  name = args.flow, path = args.flow .. '@1', spec = args.spec_id, queue = P.DEFAULT_QUEUE, depth = 0, generation = 1,
+  attempt = 1, created = now,
+}))
+audit(run, 'start', args.by)
+return save_and_reply({created = true})

@@ -1,0 +1,47 @@
+-- What a turn did: its writes, messages and calls.
+--include records state history scheduling endings
+
+-- Idempotent by the child's id: start it, leave it if it runs or has its result, revive it if it did not finish.
+local function dispatch(x, order)
+  local run = x.run
+  local child = load(run, order.id)
+  if child and not (child.status == 'cancelled' or (order.revive and has_ended(child))) then
+    child.cancelled = nil
+    return
+  end
+  if not order.delay then put(run, 'i' .. order.id, ARGV[order.input]) end
+  if child then
+    child.spec, child.queue = order.spec, order.queue or P.DEFAULT_QUEUE
+    return revive(child)
+  end
+  put(run, 'k' .. x.id .. ':' .. add(x, 'children', 1), order.id)
+  if not order.delay then add(run, 'total', 1) end
+  if x.children > (run.widest or 1) then run.widest, run.batch = x.children, x.id end
+  launch(adopt(run, 'x' .. order.id, order.id, {
+    name = order.name, path = x.path .. '/' .. order.name .. '@' .. order.run_id, parent = x.id, depth = x.depth + 1,
+    spec = order.spec, queue = order.queue or P.DEFAULT_QUEUE, branch = order.branch, delay = order.delay,
+    generation = 1, attempt = 1, created = now,
+  }))
+end
+
+local function record_turn(x, turn)
+  local run = x.run
+  x.losses, x.died_after, x.refused, x.refused_since = nil, nil, nil, nil
+  write_state(run, turn.writes)
+  for _, said in ipairs(turn.said or {}) do log(run, said[1], x.id, said[2]) end
+  for name, amount in pairs(turn.usage or {}) do
+    run.usage = run.usage or {}
+    add(run.usage, name, amount)
+  end
+  if turn.ran then x.asked = nil end
+  if turn.note then append(x, ARGV[turn.note]) end
+  if turn.steps then x.steps, x.seen, x.limit, x.wide = turn.steps, turn.seen, turn.limit or x.limit, turn.wide or nil end
+  if turn.timeout_ms then
+    x.time_left = turn.timeout_ms
+    tick(x)
+  end
+  for id, spec in pairs(turn.specs or {}) do call('HSETNX', run.hash, 's' .. id, spec) end
+  for _, order in ipairs(turn.calls or {}) do
+    if order.cancel then cancel(load(run, order.id)) else dispatch(x, order) end
+  end
+end

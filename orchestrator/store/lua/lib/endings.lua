@@ -1,0 +1,117 @@
+-- How executions end, and come back to life.
+--include records timers history scheduling requests
+
+local UNANSWERED = {open = true, expired = true}
+
+-- Cancelling is done in bounded rounds by `reap`. Until then `doomed` keeps the descendants from acting.
+local function cancel_children(x)
+  if not x.open then return end
+  if not x.reap then
+    add(x.run, 'reaping', 1)
+    call('LPUSH', K.reaping, x.run.key .. ' ' .. x.id)
+  end
+  x.reap = 1
+end
+
+local function doomed(x)
+  if has_ended(x.run) then return true end
+  local link = x.run.reaping and parent_of(x)
+  while link do
+    if link.reap then return true end
+    link = parent_of(link)
+  end
+  return false
+end
+
+local function close(x, status)
+  set_status(x, status)
+  stop_clock(x)
+  set_load(x, nil)
+  close_requests(x, UNANSWERED)
+  cancel_children(x)
+  x.ended, x.cancelled, x.need = now, nil, nil
+  if not x.delay then add(x.run, 'finished', 1) end
+  local parent = parent_of(x)
+  if parent then add(parent, 'open', -1) end
+  return parent
+end
+
+-- A running leaf is only marked, so that a payment that it does make is recorded. A new call takes `cancelled` away and
+-- leaves `interrupt`: unless the leaf completes, it starts over, whether or not it had noticed by then.
+local function cancel(x)
+  if has_ended(x) then return end
+  if x.status == 'running' and not x.journal then
+    x.cancelled, x.interrupt = true, true
+    return close_requests(x, UNANSWERED)
+  end
+  settle(close(x, 'cancelled'))
+end
+
+-- Gives true if there is more to do.
+local function reap(budget)
+  while budget > 0 do
+    local job = call('LINDEX', K.reaping, 0)
+    if not job then return false end
+    local key, id = job:match('(%S+) (%S+)')
+    local run = open_run(key)
+    local x = run and load(run, id)
+    if x and x.reap and x.open and x.reap <= x.children then
+      local field = 'x' .. get(run, 'k' .. id .. ':' .. x.reap)
+      x.reap = x.reap + 1
+      local loaded, child = run.records[field], load(run, field:sub(2))
+      if has_ended(child) then run.records[field] = loaded else cancel(child) end
+    else
+      call('LPOP', K.reaping)
+      if x and x.reap then
+        x.reap = nil
+        add(run, 'reaping', -1)
+      end
+    end
+    budget = budget - 1
+  end
+  return true
+end
+
+local function append(x, entry)
+  put(x.run, 'j' .. x.id .. ':' .. add(x, 'journal', 1), entry)
+end
+
+-- Record the one result of x. Gives its parent, if that has to run now; the caller must lease or enqueue it.
+local function finish(x, status, result)
+  local run = x.run
+  local parent = close(x, status)
+  put(run, 'o' .. x.id, result)
+  if status == 'completed' and parent and not x.delay then put(run, 'l' .. parent.id .. x.name, x.id) end
+  if status == 'failed' then count('failures', x) end
+  if not parent then
+    if not has_ended(run) then set_run_status(run, status) end
+    return
+  end
+  append(parent, string.format('%s %s %d %d', status, x.id, now, x.children or 0))
+  add(parent, 'completions', 1)
+  if status == 'failed' then parent.last_failure = parent.journal end
+  if parent.status ~= 'suspended' then return end
+  if status == 'failed' or add(parent, 'need', -1) <= 0 then return parent end
+  settle(parent)
+end
+
+local function next_generation(x, attempt)
+  x.generation, x.attempt, x.said = x.generation + 1, attempt, nil
+  stop_clock(x)
+end
+
+local function launch(x)
+  local parent = parent_of(x)
+  if parent then add(parent, 'open', 1) end
+  if not x.delay then return enqueue(x) end
+  set_status(x, 'sleeping')
+  set_timer(x, 'wake', now + x.delay)
+end
+
+local function revive(x)
+  next_generation(x, 1)
+  x.ended, x.losses = nil, nil
+  if not x.delay then add(x.run, 'finished', -1) end
+  if x.status == 'failed' then x.retries, x.revived = (x.retries or 0) + 1, true end
+  launch(x)
+end

@@ -1,0 +1,107 @@
+-- What becomes of an execution after its turn. Each gives the execution that the caller should run next, if any.
+--include records history scheduling requests endings
+
+local outcomes = {}
+
+function outcomes.more(x, turn) return x end
+
+function outcomes.suspend(x, turn)
+  local need = turn.need - ((x.completions or 0) - turn.completions)
+  if need <= 0 or (x.last_failure or 0) > turn.seen or x.overdue then return x end
+  x.need = need
+  set_status(x, 'suspended')
+  settle(x)
+end
+
+local function end_with(x, turn, status)
+  local parent = finish(x, status, ARGV[turn.result])
+  if not parent then return end
+  if parent.queue == x.queue and parent.load == P.BUSY and x.run.status ~= 'stuck' and not doomed(parent) then return parent end
+  enqueue(parent)
+end
+
+function outcomes.complete(x, turn) return end_with(x, turn, 'completed') end
+function outcomes.fail(x, turn) return end_with(x, turn, 'failed') end
+
+function outcomes.retry(x, turn)
+  put(x.run, 'o' .. x.id, ARGV[turn.result])
+  log(x.run, 'retry', x.id, turn.summary)
+  count('retries', x)
+  add(x, 'retries', 1)
+  close_requests(x, {expired = true})
+  if turn.cancel_children then cancel_children(x) end
+  next_generation(x, x.attempt + 1)
+  delay(x, turn.delay_ms)
+end
+
+-- Open one request again, because a validator refused its answer.
+function outcomes.reopen(x, turn)
+  local q = load_request(x.run, turn.request)
+  q.reason = turn.reason
+  audit(x.run, 'reopen', q.by, request_detail(q))
+  open_request(q)
+  return x
+end
+
+-- Wait for people.
+function outcomes.ask(x, turn)
+  local wanted, ids = {}, {}
+  x.requests = x.requests or {}
+  for n, question in ipairs(turn.questions) do
+    local id, again = question.id, question.again
+    local q = load_request(x.run, id)
+    wanted[id], ids[n], question.id, question.again = true, id, nil, nil
+    if not q then table.insert(x.requests, id) end
+    if not q or q.status == 'closed' or again then
+      if question.body then
+        question.execution, question.person = x.id, q and q.person or nil
+        q = adopt(x.run, 'q' .. id, id, question)
+      end
+      q.deadline = nil
+      open_request(q)
+    end
+  end
+  close_requests(x, UNANSWERED, wanted)
+  if turn.ran then
+    next_generation(x, 1)
+    x.route = turn.route
+    cancel_children(x)
+  end
+  x.asked, x.used = ids, turn.used
+  local settled = 0
+  for _, id in ipairs(x.requests) do
+    local status = load_request(x.run, id).status
+    if status == 'answered' or status == 'expired' then settled = settled + 1 end
+  end
+  if settled > turn.used then return enqueue(x) end
+  set_status(x, 'asking')
+  set_load(x, P.WAITING)
+  settle(parent_of(x))
+end
+
+function outcomes.stuck(x, turn)
+  set_status(x, 'stuck')
+  x.refused, x.refused_since = nil, nil
+  if has_ended(x.run) then return end
+  x.run.stuck = x.run.stuck or {}
+  table.insert(x.run.stuck, x.id)
+  x.run.error = x.run.error or turn.summary
+  set_run_status(x.run, 'stuck')
+end
+
+-- This worker lacks the code. The run is stuck once every worker of the queue has said so.
+function outcomes.hand_back(x, turn)
+  x.refused, x.refused_since = x.refused or {}, x.refused_since or now
+  x.refused[args.worker] = true
+  local hopeless = now - x.refused_since >= math.min(args.lease_ms, 3000)
+  for _, worker in ipairs(call('ZRANGEBYSCORE', K.leases, now, '+inf')) do
+    local about = call('HGET', K.workers, worker)
+    for _, queue in ipairs(about and cjson.decode(about).queues or {}) do
+      if queue == x.queue and not x.refused[worker] then hopeless = false end
+    end
+  end
+  if hopeless then return outcomes.stuck(x, turn) end
+  delay(x, math.min(100 + (now - x.refused_since) / 4, 1000))
+end
+
+function outcomes.interrupted(x, turn) enqueue(x) end

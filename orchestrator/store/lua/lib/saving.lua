@@ -1,0 +1,16 @@
+-- Ends every script that changes a run. `extra` are strings that follow the JSON of `result`.
+--include records history messages
+
+local function save_and_reply(result, extra)
+  for _, run in pairs(runs) do
+    if run.status == 'running' or run.status == 'waiting' then
+      refill(run)
+      set_run_status(run, run.requests and not run.active and 'waiting' or 'running')
+    end
+    save(run)
+  end
+  for queue, amount in pairs(backlog_changes) do call('HINCRBY', K.stats, 'backlog ' .. queue, amount) end
+  extra = extra or {}
+  extra[1] = cjson.encode(result)
+  return extra
+end

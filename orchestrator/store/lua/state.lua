@@ -1,8 +1,0 @@
-#!lua flags=no-writes
--- All the state of some scopes, at one instant. MULTI would not do: a full Redis refuses it. In: scopes.
-
-local out = {'{}'}
-for _, scope in ipairs(args.scopes) do
-  for _, text in ipairs(call('HGETALL', K.STATE .. scope)) do out[#out + 1] = text end
-end
-return out

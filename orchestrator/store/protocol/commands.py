@@ -1,0 +1,257 @@
+"""The commands, with their arguments and replies. `CheckToken` is lua/commands/check_token.lua, which has its rules.
+
+A `Blob` is the index of a large value that follows the named arguments. Users' data is opaque text throughout.
+"""
+
+import dataclasses
+from typing import Any, Generic, TypedDict, TypeVar, dataclass_transform
+
+from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord
+
+R = TypeVar("R")
+Blob = int
+FIRST_BLOB = 2
+
+
+@dataclass_transform(kw_only_default=True)
+class Command(Generic[R]):
+    def __init_subclass__(cls) -> None:
+        dataclasses.dataclass(cls, kw_only=True, eq=False, repr=False)
+
+
+class Reply(TypedDict, total=False):
+    refused: str  # One word, which the caller turns into an error.
+    detail: Any
+    created: bool
+    now: int
+    more: bool
+
+
+# From outside.
+
+
+class Start(Command[Reply]):
+    key: str
+    id: str
+    flow: str
+    nonce: str
+    digest: str
+    input: Blob
+    spec: str
+    spec_id: str
+    session: str
+    user: str
+    state: dict[str, str] | None
+    by: str | None
+    starter: str | None
+
+
+class Answer(Command[Reply]):
+    run: str
+    id: str
+    order: int  # Which opening of the request was checked.
+    answer: str
+    shown: str
+    by: str | None
+    who: str | None
+    person: str
+
+
+class Cancel(Command[Reply]):
+    run: str
+    by: str | None
+
+
+class Retry(Command[Reply]):
+    run: str
+    by: str | None
+    nonce: str  # The same when the call is repeated.
+
+
+class CheckToken(Command[Reply]):
+    token: str
+    refusals: str  # A key, as `sign_in` is.
+    most: int
+    window_seconds: int
+    sign_in: str | None
+    seconds: int
+
+
+class ReadState(Command[Reply]):
+    scopes: list[str]  # Their names and values follow the reply.
+
+
+# From a pool process.
+
+
+class Known(TypedDict):
+    """How much of a parent's journal the caller has in memory."""
+
+    nonce: str
+    generation: int
+    length: int
+
+
+class Described(TypedDict, total=False):
+    """An execution. The spec, the input, and pairs of journal entry and result follow."""
+
+    key: str
+    id: str
+    execution: ExecutionRecord
+    run: RunRecord  # The part that a turn needs.
+    requests: list[RequestRecord]
+    now: int
+    warm: bool  # Only what is not `Known` follows.
+    message: dict[str, Any]  # The Celery headers, if a commit took its message.
+    rewound: bool  # Redis has lost writes that the caller has seen.
+    stale: bool  # The commit's token was void.
+
+
+class Order(TypedDict, total=False):
+    """A child to start, or to cancel."""
+
+    id: str
+    name: str
+    run_id: str
+    spec: str
+    input: Blob
+    queue: str
+    branch: str
+    delay: int
+    revive: bool
+    cancel: bool
+
+
+class Question(RequestRecord, total=False):
+    again: bool  # Its answer was seen, and is not taken.
+
+
+class Turn(TypedDict, total=False):
+    """What an execution did, and what becomes of it."""
+
+    outcome: str  # A function of lua/lib/outcomes.lua.
+    ran: bool  # Its body did.
+    writes: dict[str, str]
+    said: list[tuple[str, str]]
+    usage: dict[str, int]
+    note: Blob  # From here to `completions`, a parent's: its journal entry.
+    calls: list[Order]
+    specs: dict[str, str]
+    steps: int
+    seen: int
+    limit: int
+    wide: bool
+    timeout_ms: int
+    need: int
+    completions: int
+    result: Blob
+    summary: str  # Of an error.
+    delay_ms: int  # Until the retry.
+    cancel_children: bool
+    questions: list[Question]  # A new one has a body.
+    used: int
+    route: str
+    request: str  # The one to open again,
+    reason: str  # and why.
+
+
+class Holding(Command[Described]):
+    worker: str
+    name: str
+    slot: str
+    next_token: int  # For the lease that this call may give.
+    lease_ms: int
+
+
+class Claim(Holding):
+    run: str
+    id: str
+    sent: int  # The message's time.
+    known: Known | None
+    last_write: int
+
+
+class Commit(Holding):
+    run: str
+    id: str
+    token: int
+    turn: Turn
+    known: dict[str, Known]
+    take: bool  # The queue's next message, should the slot fall idle.
+
+
+class Read(Command[Described]):
+    run: str
+    id: str
+    known: Known | None = None
+
+
+class Say(Command[Reply]):
+    worker: str
+    slot: str
+    run: str
+    id: str
+    token: int
+    number: int
+    kind: str
+    text: str
+
+
+class Release(Command[Reply]):
+    worker: str
+    slot: str
+    lost: bool = False
+    seen_dying: bool = False
+    holding: str | None = None  # Act only if it still holds this.
+
+
+# From a worker's main process.
+
+
+class Announce(Command[Reply]):
+    flows: dict[str, str]
+    sensitive: list[str]
+
+
+class Beat(TypedDict):
+    now: int
+    overdue: dict[str, int]  # For each queue with a long-unclaimed message, the time of the latest claimed one.
+    announced: bool
+
+
+class Heartbeat(Command[Beat]):
+    worker: str
+    about: str  # Its WorkerRecord.
+    queues: list[str]
+    lease_ms: int
+    direct: bool
+
+
+class Swept(TypedDict, total=False):
+    wait_ms: int  # Until more is due, if anything is.
+    held: dict[str, str]  # What each of the caller's slots holds, in a form that changes with every write.
+    dropped: dict[str, bool]  # Scopes of state whose artifacts are to go.
+
+
+class Sweep(Command[Swept]):
+    worker: str
+    lease_ms: int
+    retention_ms: int
+
+
+class Resend(Command[Reply]):
+    queue: str
+    before: int
+
+
+class Retire(Command[Reply]):
+    worker: str
+
+
+class TakeHook(Command[Reply]):
+    hold_ms: int  # The event follows the reply, if one is due.
+
+
+class PostponeHook(Command[Reply]):
+    event: str
+    delay_ms: int

@@ -1,0 +1,54 @@
+"""Every key. The scripts get them as the table `K`. A name that ends in a colon takes a suffix.
+
+A run is one hash, `run` + its key (a digest of its id), with these fields:
+  run               its RunRecord             q<request>   a RequestRecord
+  x<execution>      an ExecutionRecord        s<digest>    the spec of a node
+  i<execution>      its input                 k<execution>:<n>  its nth child
+  o<execution>      its result                j<execution>:<n>  its nth journal entry
+  l<execution><name>  its latest finished child of that name
+  p<digest>         the request that a person answered under a `separate` value
+"""
+
+FORMAT = 1
+ROOT = "root"
+DEFAULT_QUEUE = "orchestrator"
+INBOUND_QUEUE = "orchestrator.inbound"
+INBOUND_TAKEN = INBOUND_QUEUE + ".taken"  # List on a Redis broker: start messages that are not yet recorded.
+START_TASK = "orchestrator.start"
+EXECUTE_TASK = "orchestrator.execute"
+
+
+class Keys:
+    def __init__(self, namespace: str | None = None) -> None:
+        home = f"orchestrator:{{{namespace}}}:" if namespace else "orchestrator:"
+        p = home + "1:"  # Frozen, whatever the format becomes.
+        self.config = home + "config"  # Hash: the Config.
+        self.run = p + "run:"
+        self.log = p + "log:"  # + run key. Stream: messages, warnings, retries, requests and changes of status.
+        self.backlog = p + "backlog:"  # + run key:queue. Sorted set: queued executions that have no message yet.
+        self.gate = p + "gate:"  # + run key. Sorted by text: executions that wait for a place under a parent.
+        self.state = p + "state:"  # + scope. Hash.
+        self.sessions = p + "sessions"  # Hash: how many stored runs use each session.
+        self.runs = p + "runs:"  # + status:flow, either of which may be empty. Sorted set of run keys, by start.
+        self.requests = p + "requests:"  # + all, run:KEY, flow:NAME or role:NAME. Sorted set of open requests.
+        self.ended = p + "ended"  # Sorted set of run keys, by time of ending.
+        self.sequence = p + "sequence"  # Counter that orders runs and requests.
+        self.sent = p + "sent:"  # + queue. Sorted set: executions whose message is out, by time of sending.
+        self.outbox = p + "outbox"  # List: messages that a worker has to publish to a separate broker.
+        self.timers = p + "timers"  # Sorted set of "run kind id", by due time.
+        self.reaping = p + "reaping"  # List: executions whose open children are still to be cancelled.
+        self.leases = p + "leases"  # Sorted set of workers, by expiry.
+        self.held = p + "held:"  # + worker. Hash: what each of its slots is running.
+        self.last_write = p + "last-write:"  # + worker. Hash: the token of each slot's latest write.
+        self.workers = p + "workers"  # Hash of WorkerRecords.
+        self.flows = p + "flows"  # Hash: what workers have announced of each flow.
+        self.sensitive = p + "sensitive"  # Set: names of fields that are masked.
+        self.audit = p + "audit"  # Stream.
+        self.audit_by_run = p + "audit-by-run"  # Sorted by text: "run key:entry id".
+        self.hooks = p + "hooks"  # Sorted set of webhook events, by time of next delivery.
+        self.parked = p + "parked"  # Hash: why each refused start message was parked.
+        self.parked_messages = p + "parked-messages"  # Hash: those messages, in base64.
+        self.tokens = p + "tokens"  # Hash: each token's name and roles, by its digest.
+        self.sign_ins = p + "sign-in:"  # + a cookie's digest. String that expires: its token's digest.
+        self.refusals = p + "refusals:"  # + origin. Counter of wrong tokens, which expires.
+        self.stats = p + "stats"  # Hash of counters: "backlog QUEUE", "retries FLOW NODE", "failures FLOW NODE".

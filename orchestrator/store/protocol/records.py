@@ -1,0 +1,137 @@
+"""The stored records, which are JSON. Times are milliseconds on Redis's clock. A count of 0 or a false flag is absent.
+
+Workers of an earlier release keep fields that they do not know, so a record may gain fields but never lose one.
+"""
+
+from typing import Literal, TypedDict
+
+
+class RunRecord(TypedDict, total=False):
+    id: str
+    flow: str
+    nonce: str  # Tells it from an earlier run of the same id.
+    digest: str  # Of its input.
+    status: str
+    error: str  # Why it is stuck.
+    stuck: list[str]  # The executions that are.
+    created: int
+    ended: int
+    order: int  # Its place in the indexes.
+    session: str  # The scope of its plain state,
+    user: str  # and that of `user:` keys.
+    by: str
+    starter: str  # `by`, in the form in which names are compared.
+    retried: str  # The nonce of the latest retry.
+    total: int  # Executions, timers aside;
+    finished: int  # those that have ended;
+    active: int  # those whose status is active;
+    reaping: int  # and those whose children are being cancelled.
+    requests: int  # Open ones.
+    sent: dict[str, int]  # For each queue, the messages that are out,
+    backlog: dict[str, int]  # and those that are not yet.
+    turn: int  # Orders its backlog and its gates.
+    batch: str  # The execution with the most children,
+    widest: int  # and their number.
+    cursor: str  # The id of its log's last entry.
+    notes: int  # Messages and warnings in the log.
+    hooks: int  # Webhook events so far.
+    usage: dict[str, int]
+    artifacts: bool
+
+
+class ExecutionRecord(TypedDict, total=False):
+    name: str
+    path: str
+    parent: str
+    depth: int
+    branch: str
+    spec: str  # The digest under which the run's hash says what node it is.
+    queue: str
+    delay: int  # Makes it a timer.
+    status: str
+    load: str
+    created: int
+    started: int
+    ended: int
+    generation: int
+    attempt: int
+    retries: int
+    revived: bool  # It had failed, and was called again.
+    sent: bool  # Its message is out.
+    sends: int
+    gate: str  # Its entry in the run's gate, while it is held.
+    token: str  # "worker slot number", while it is running.
+    worker: str
+    leased: int
+    said: int  # Messages that this attempt has published.
+    losses: int  # Leases lost in a row.
+    died_after: int  # How long it had run when its process was seen to die.
+    refused: dict[str, bool]  # The workers that lack its code.
+    refused_since: int
+    cancelled: bool  # A running leaf that is no longer wanted.
+    interrupt: bool  # It was, even if it has been called again since.
+    time_left: int  # Of a parent's timeout,
+    deadline: int  # which ends then while it runs,
+    overdue: bool  # or has passed.
+    requests: list[str]  # All that it has opened;
+    asked: list[str]  # those that it waits for;
+    used: int  # and how many answers it has seen and keeps.
+    route: str  # What it gave with its questions.
+    children: int  # The rest is a parent's. Its children, in all;
+    open: int  # those that have not ended;
+    busy: int  # those of each load;
+    parked: int
+    held: int  # and those at its gate.
+    limit: int  # How many may be busy.
+    wide: bool  # It has called very many at once.
+    reap: int  # The number of the next child to cancel.
+    journal: int  # Entries, in all;
+    seen: int  # those that it has read;
+    completions: int  # and those that are results.
+    last_failure: int  # The position of the latest failure among them.
+    steps: int  # Committed in this generation.
+    need: int  # Successes until its code can move.
+
+
+class RequestRecord(TypedDict, total=False):
+    id: str  # Not stored.
+    execution: str
+    name: str  # Its interrupt id, as JSON.
+    body: str  # JSON that only Python reads: message, payload and schema.
+    shown: str  # What the audit log keeps of that.
+    roles: list[str]
+    timeout: int
+    default: str
+    shown_default: str
+    exclude_starter: bool
+    separate: str
+    status: Literal["open", "answered", "expired", "closed"]
+    order: int  # Its place in the indexes. Each opening has its own.
+    opened: int
+    deadline: int
+    settled: int
+    answer: str
+    by: str
+    who: str  # `by`, in the form in which names are compared.
+    person: str  # The field of the run's hash that this answer holds under `separate`.
+    reason: str  # Why a validator refused the last answer.
+
+
+class WorkerRecord(TypedDict, total=False):
+    name: str
+    queues: list[str]
+    slots: int
+    flows: list[str]
+    ready: bool
+    webhook: bool
+
+
+class Config(TypedDict, total=False):
+    """A hash of text. It also has "slots QUEUE", and "claimed QUEUE": when the latest claimed message was sent."""
+
+    format: str
+    skew: str  # How far a test has moved the clock on.
+    watched: str  # The time of the latest heartbeat.
+    grace: str  # No lease is ended before this.
+    direct: str  # The broker is this Redis.
+    webhook: str  # A worker delivers webhooks.

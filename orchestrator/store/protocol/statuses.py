@@ -1,0 +1,33 @@
+"""An execution's statuses and the moves between them. The scripts refuse any other move, and the docs draw these."""
+
+from typing import NamedTuple
+
+
+class Status(NamedTuple):
+    kind: str  # "active" keeps its run "running"; "idle" does not; "ended" has its result.
+    shown: str  # What a client calls it.
+    moves: str
+    meaning: str
+
+
+STATUSES = {
+    "new": Status("idle", "queued", "held queued sleeping", "called just now, and never stored so"),
+    "held": Status("active", "queued", "held queued cancelled", "waits for a place under its parent"),
+    "queued": Status("active", "queued", "running delayed cancelled", "owed to a worker"),
+    "running": Status(
+        "active", "running", "running held queued delayed suspended asking stuck completed failed cancelled", "leased"
+    ),
+    "delayed": Status("active", "retrying", "held queued cancelled", "will be queued again at a set time"),
+    "suspended": Status("idle", "running", "running held queued cancelled", "a parent that waits for children"),
+    "asking": Status("idle", "waiting", "held queued cancelled", "waits for a person"),
+    "sleeping": Status("idle", "sleeping", "completed cancelled", "a timer"),
+    "stuck": Status("idle", "stuck", "held queued cancelled", "its code and its history disagree"),
+    "completed": Status("ended", "completed", "held queued sleeping", "has its output"),
+    "failed": Status("ended", "failed", "held queued sleeping", "has its error"),
+    "cancelled": Status("ended", "cancelled", "held queued sleeping", "no longer wanted"),
+}
+ENDED = frozenset(name for name, status in STATUSES.items() if status.kind == "ended")
+RUN_STATUSES = ("running", "waiting", "stuck", "completed", "failed", "cancelled")
+
+BUSY, WAITING = "busy", "parked"
+"""An execution's load, as it is stored. A waiting one awaits only people: it has no place, and its timeout stands."""
