@@ -1,21 +1,36 @@
 """`Client` for asyncio. Each call runs in a thread, and none holds one while it waits for a run."""
 
 import asyncio
+import functools
+import inspect
 import math
 import time
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from orchestrator.client.client import Client, Run
-from orchestrator.client.models import Request, RunInfo, Worker
+from orchestrator.client.models import RunInfo
 from orchestrator.errors import UnavailableError, WaitTimeoutError
 
+P = ParamSpec("P")
+S = TypeVar("S")
 T = TypeVar("T")
+
+
+def _in_thread(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
+    """The method of `Client` or `Run` as one of their asynchronous twin."""
+
+    async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self._blocking, *arguments, **options)
+
+    del functools.wraps(method)(call).__wrapped__
+    vars(call)["__signature__"] = inspect.signature(method)
+    return call
 
 
 class AsyncClient:
     def __init__(self, redis_url: str | None = None) -> None:
-        self._client = Client(redis_url)
+        self._blocking = Client(redis_url)
 
     async def start(
         self,
@@ -29,24 +44,17 @@ class AsyncClient:
         by: str | None = None,
     ) -> "AsyncRun":
         return AsyncRun(
-            await asyncio.to_thread(self._client.start, flow, input, run_id, state, session_id, user_id, by=by)
+            await asyncio.to_thread(self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by)
         )
+
+    requests = _in_thread(Client.requests)
+    answer = _in_thread(Client.answer)
+    workers = _in_thread(Client.workers)
+    close = _in_thread(Client.close)
 
     def run(self, run_id: str) -> "AsyncRun":
         """A handle, without a round trip. Await it to check that the run exists."""
-        return AsyncRun(Run(self._client, run_id))
-
-    async def requests(self, run_id: str | None = None) -> list[Request]:
-        return await asyncio.to_thread(self._client.requests, run_id)
-
-    async def answer(self, request_id: str, value: Any, by: str | None = None) -> None:
-        await asyncio.to_thread(self._client.answer, request_id, value, by)
-
-    async def workers(self) -> list[Worker]:
-        return await asyncio.to_thread(self._client.workers)
-
-    async def close(self) -> None:
-        await asyncio.to_thread(self._client.close)
+        return AsyncRun(Run(self._blocking, run_id))
 
     async def __aenter__(self) -> Self:
         return self
@@ -57,26 +65,21 @@ class AsyncClient:
 
 class AsyncRun:
     def __init__(self, run: Run) -> None:
-        self._run, self.id = run, run.id
+        self._blocking, self.id = run, run.id
 
     def __await__(self) -> Any:
-        yield from asyncio.to_thread(self._run.info).__await__()
+        yield from asyncio.to_thread(self._blocking.info).__await__()
         return self
 
-    async def info(self) -> RunInfo:
-        return await asyncio.to_thread(self._run.info)
+    info = _in_thread(Run.info)
+    cancel = _in_thread(Run.cancel)
+    retry = _in_thread(Run.retry)
 
     async def wait(self, timeout: float | None = None) -> RunInfo:
-        return await self._poll(self._run.wait, timeout)
+        return await self._poll(self._blocking.wait, timeout)
 
     async def result(self, timeout: float | None = None) -> Any:
-        return await self._poll(self._run.result, timeout)
-
-    async def cancel(self, *, by: str | None = None) -> None:
-        await asyncio.to_thread(self._run.cancel, by=by)
-
-    async def retry(self, *, by: str | None = None) -> None:
-        await asyncio.to_thread(self._run.retry, by=by)
+        return await self._poll(self._blocking.result, timeout)
 
     async def _poll(self, look: Callable[[float], T], timeout: float | None) -> T:
         deadline, pause = time.monotonic() + (math.inf if timeout is None else timeout), 0.005
@@ -85,7 +88,7 @@ class AsyncRun:
                 return await asyncio.to_thread(look, 0)
             except (WaitTimeoutError, UnavailableError) as error:
                 if isinstance(error, UnavailableError) and (
-                    time.monotonic() >= deadline or not self._run._deployment_.reached
+                    time.monotonic() >= deadline or not self._blocking._deployment_.reached
                 ):
                     raise
                 if time.monotonic() >= deadline:
