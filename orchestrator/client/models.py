@@ -99,9 +99,10 @@ class LogEntry(_View):
 class AuditEntry(_View):
     id: str
     at: dt.datetime
-    action: Literal["start", "answer", "reopen", "expire", "cancel", "retry"]
-    run_id: str
-    flow: str
+    action: str
+    """A verb, such as start, answer, reopen, expire, cancel, retry, complete or fail. A release may add more."""
+    run_id: str | None = None
+    flow: str | None = None
     by: str | None
     request_id: str | None = None
     node: str | None = None
@@ -110,6 +111,9 @@ class AuditEntry(_View):
     answer: Any = None
     policy_version: str | None = None
     reason: str | None = None
+    subject: str | None = None
+    """The name of what was changed, if that is no run or request."""
+    details: dict[str, Any] | None = None
 
 
 class Worker(_View):

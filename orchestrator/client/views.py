@@ -18,14 +18,16 @@ from orchestrator.client.models import (
     Worker,
 )
 from orchestrator.errors import NotFoundError, WorkflowDataError
-from orchestrator.store import queries
+from orchestrator.store import audit, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
-from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord
+from orchestrator.store.protocol.records import AuditRecord, ExecutionRecord, RequestRecord, RunRecord
 from orchestrator.store.protocol.statuses import ENDED, STATUSES, WAITING
 from orchestrator.store.queries import run_key
 from orchestrator.values.codec import Packed, plain
 from orchestrator.values.sensitive import MASK
+
+_AUDIT_DETAILS = ("request_id", "node", "message", "payload", "answer", "policy_version", "reason", "subject")
 
 
 def _time(ms: Any) -> Any:
@@ -222,12 +224,10 @@ class Views:
         self, run_id: str | None = None, cursor: str | None = None, limit: int = 50, newest_first: bool = True
     ) -> Page[AuditEntry]:
         """Always masked: the real values were never written there."""
-        found = queries.audit(self.store, run_id and run_key(run_id), _entry_id(cursor), limit + 1, newest_first)
-        items = []
-        for id, entry in found[:limit]:
-            detail = json.loads(entry.pop("detail"))
-            fields = detail.pop("request", {}) | detail | entry | {"at": _time(entry["at"]), "by": entry["by"] or None}
-            items.append(AuditEntry(id=id, **fields))
+        found = audit.entries(
+            self.store, run_key(run_id) if run_id else None, _entry_id(cursor), limit + 1, newest_first
+        )
+        items = [_audit_entry(id, record) for id, record in found[:limit]]
         return Page(items=items, next=items[-1].id if len(found) > limit else None)
 
     def workers(self) -> list[Worker]:
@@ -264,4 +264,14 @@ def _request(id: str, record: RequestRecord, run: RunRecord, mask: Collection[st
         exclude_starter=record.get("exclude_starter", False), separate=record.get("separate"),
         opened_at=_time(record["opened"]), deadline=_time(record.get("deadline")), reason=record.get("reason"),
         answered_by=record.get("by"),
+    )  # fmt: skip
+
+
+def _audit_entry(id: str, record: AuditRecord) -> AuditEntry:
+    detail = json.loads(record["detail"])
+    detail = detail.pop("request", {}) | detail
+    named = {name: detail.pop(name) for name in _AUDIT_DETAILS if name in detail}
+    return AuditEntry(
+        id=audit.shown(id), at=_time(record["at"]), action=record["action"], run_id=record.get("run_id"),
+        flow=record.get("flow"), by=record["by"] or None, details=detail or None, **named,
     )  # fmt: skip

@@ -98,30 +98,6 @@ def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0
     return found[0][1] if found else []
 
 
-def audit(
-    store: Store, key: str | None, cursor: str | None, limit: int, newest_first: bool
-) -> list[tuple[str, dict[str, str]]]:
-    """The entries past `cursor`, of one run or of all."""
-    with store.guard() as redis:
-        if key is None:
-            edge = f"({cursor}" if cursor else "+" if newest_first else "-"
-            if newest_first:
-                return redis.xrevrange(store.keys.audit, edge, "-", limit)  # type: ignore[no-any-return]
-            return redis.xrange(store.keys.audit, edge, "+", limit)  # type: ignore[no-any-return]
-        low, high = f"[{key}:", f"({key};"
-        if cursor:
-            time, _, order = cursor.partition("-")
-            edge = f"({key}:{time}-{order:0>6}"
-            low, high = (low, edge) if newest_first else (edge, high)
-        ends = (high, low) if newest_first else (low, high)
-        members = redis.zrange(store.keys.audit_by_run, *ends, desc=newest_first, bylex=True, offset=0, num=limit)
-        with redis.pipeline(transaction=False) as pipe:
-            for member in members:
-                id = member.partition(":")[2]
-                pipe.xrange(store.keys.audit, id, id)
-            return [entry for found in pipe.execute() for entry in found]
-
-
 def workers(store: Store) -> list[WorkerRecord]:
     """Those whose lease holds."""
     with store.guard() as redis:

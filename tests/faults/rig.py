@@ -17,6 +17,8 @@ LASTING = {
     KEYS.sequence,
     KEYS.audit,
     KEYS.audit_by_run,
+    KEYS.audit_more,
+    KEYS.audit_more_by_run,
     KEYS.stats,
     KEYS.flows,
     KEYS.workers,

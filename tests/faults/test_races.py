@@ -104,7 +104,7 @@ def test_a_client_whose_reply_is_lost_is_told_the_truth(h):
         run.retry()
         run.cancel()
         actions = [entry.action for entry in h._deployment_.views.audit(newest_first=False).items]
-    assert actions == ["start", "answer", "retry", "cancel"]
+    assert actions == ["start", "answer", "fail", "retry", "cancel"]
 
 
 def test_a_crash_between_the_pieces_of_a_wide_dispatch_loses_and_doubles_no_item(h):

@@ -12,6 +12,7 @@ from tests.web.rig import Site, selection
 
 ROLES = ("submit", "review", "audit", "finance", "operate")
 EVERY, READERS, INBOX = " ".join(ROLES), "submit review audit", "review finance"
+UNCHANGED = {"start", "complete", "fail"}  # What the audit log has of runs that nobody touched.
 OPEN = {"GET /healthz", "GET /sign-in", "POST /sign-in"}
 # Each route, the status that it gives, and the roles beside `operate` that may use it.
 ROUTES = {
@@ -83,7 +84,7 @@ def test_only_health_and_sign_in_are_open(site):
             assert (response.status_code, response.headers["location"][:8]) == (303, "/sign-in"), route
     assert stranger.get("/healthz").json() == {"status": "ok"}
     assert stranger.get("/sign-in").status_code == 200
-    assert {entry["action"] for entry in site.api().get("/api/audit?limit=500").json()["items"]} == {"start"}
+    assert {entry["action"] for entry in site.api().get("/api/audit?limit=500").json()["items"]} <= UNCHANGED
 
 
 @pytest.mark.parametrize("role", ROLES)
@@ -101,7 +102,7 @@ def test_a_cookie_alone_changes_nothing(site):
     for route in (route for route in ROUTES if route.startswith("POST")):
         assert call(site, person, route, csrf=other.csrf).status_code == (401 if is_api(route) else 403), route
     assert person.post("/sign-out").status_code == 403
-    assert {entry["action"] for entry in person.get("/api/audit").json()["items"]} == {"start"}
+    assert {entry["action"] for entry in person.get("/api/audit").json()["items"]} <= UNCHANGED
 
 
 def test_a_form_from_another_site_does_not_sign_in(site):

@@ -103,8 +103,8 @@ def test_a_finance_team_works_through_a_batch(cluster, browser):
 
     page.get_by_role("link", name="Audit log").click()
     entries = page.locator(".audit > tbody > tr")
-    expect(entries.locator("> td:nth-child(3)")).to_have_text(["ben"] + ["ana"] * 5)
-    expect(entries.locator("> td:nth-child(2)")).to_have_text(["answered"] * 5 + ["started"])
+    expect(entries.locator("> td:nth-child(3)")).to_have_text(["", "ben"] + ["ana"] * 5)
+    expect(entries.locator("> td:nth-child(2)")).to_have_text(["completed"] + ["answered"] * 5 + ["started"])
     assert page.faults == phone.faults == []
 
 

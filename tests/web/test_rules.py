@@ -47,7 +47,7 @@ def test_one_of_many_answers_wins_and_is_the_one_audited(site):
         statuses = list(pool.map(lambda n: answer(people[n], request, n % 2 == 0), range(8)))
     assert sorted(statuses) == [200] + [409] * 7
     winner = statuses.index(200)
-    _, entry = audit(site, run)
+    entry = audit(site, run)[1]
     assert run.result() == [entry["answer"]] == [{"approve": winner % 2 == 0, "note": ""}]
     assert (entry["by"], entry["payload"], entry["policy_version"]) == (f"p{winner}", {"amount": 70}, "3")
 
@@ -73,7 +73,8 @@ def test_the_deadline_gives_the_default_or_a_timeout(site, default):
         assert info.output == [{"approve": False, "note": ""}]
     else:
         assert info.status == "failed" and "NodeTimeoutError" in info.error
-    assert [(entry["action"], entry["by"]) for entry in audit(site, run)][1:] == [("expire", None)]
+    ending = "complete" if default else "fail"
+    assert [(entry["action"], entry["by"]) for entry in audit(site, run)][1:] == [("expire", None), (ending, None)]
 
 
 def test_the_audit_log_outlives_the_run(site):
@@ -82,4 +83,4 @@ def test_the_audit_log_outlives_the_run(site):
     run.result()
     site.harness.skip(5 * WEEK)
     assert site.api().get(f"/api/runs/{run.id}").status_code == 404
-    assert [entry["action"] for entry in audit(site, run)] == ["start", "answer"]
+    assert [entry["action"] for entry in audit(site, run)] == ["start", "answer", "complete"]

@@ -81,6 +81,13 @@ class ReadState(Command[Reply]):
     scopes: list[str]  # Their names and values follow the reply.
 
 
+class ReadAudit(Command[Reply]):
+    run: str | None
+    after: str | None  # A sortable id.
+    limit: int
+    newest_first: bool
+
+
 # From a pool process.
 
 

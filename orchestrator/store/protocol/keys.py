@@ -43,8 +43,10 @@ class Keys:
         self.workers = p + "workers"  # Hash of WorkerRecords.
         self.flows = p + "flows"  # Hash: what workers have announced of each flow.
         self.sensitive = p + "sensitive"  # Set: names of fields that are masked.
-        self.audit = p + "audit"  # Stream.
+        self.audit = p + "audit"  # Stream of AuditRecords, with the actions that the first release knows.
         self.audit_by_run = p + "audit-by-run"  # Sorted by text: "run key:entry id".
+        self.audit_more = p + "audit-more"  # Sorted by text: every other entry, as its id and then its JSON.
+        self.audit_more_by_run = p + "audit-more-by-run"  # Their index, like `audit_by_run`.
         self.hooks = p + "hooks"  # Sorted set of webhook events, by time of next delivery.
         self.parked = p + "parked"  # Hash: why each refused start message was parked.
         self.parked_messages = p + "parked-messages"  # Hash: those messages, in base64.

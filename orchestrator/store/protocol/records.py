@@ -117,6 +117,15 @@ class RequestRecord(TypedDict, total=False):
     reason: str  # Why a validator refused the last answer.
 
 
+class AuditRecord(TypedDict, total=False):
+    action: str
+    at: str
+    run_id: str
+    flow: str
+    by: str  # Empty if nobody is named.
+    detail: str  # A JSON object.
+
+
 class WorkerRecord(TypedDict, total=False):
     name: str
     queues: list[str]

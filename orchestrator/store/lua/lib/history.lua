@@ -6,12 +6,25 @@ local function log(run, kind, id, text)
   if kind == 'message' or kind == 'warning' then add(run, 'notes', 1) end
 end
 
--- `detail` is JSON with nothing sensitive in it.
+-- Clients of the first release fail on any other action in the stream, so the rest is kept beside it.
+local IN_STREAM = {start = true, answer = true, reopen = true, expire = true, cancel = true, retry = true}
+
+-- `action` is a verb. `run` is nil for a change that belongs to none. `detail` is a JSON object with nothing sensitive
+-- in it: a reader gets its `subject`, the name of what was changed, and other keys of its own as `details`.
 local function audit(run, action, by, detail)
-  local id = call('XADD', K.audit, '*', 'action', action, 'at', now, 'run_id', run.id, 'flow', run.flow,
-    'by', by or '', 'detail', detail or '{}')
-  local time, order = id:match('(%d+)-(%d+)')
-  call('ZADD', K.audit_by_run, 0, string.format('%s:%s-%06d', run.key, time, order))
+  by, detail = by or '', detail or '{}'
+  local in_stream = run and IN_STREAM[action]
+  -- The stream gives every id, so that both places have one order.
+  local id = not in_stream and call('XADD', K.audit, '*', '', '') or
+    call('XADD', K.audit, '*', 'action', action, 'at', now, 'run_id', run.id, 'flow', run.flow, 'by', by, 'detail', detail)
+  local sortable = string.format('%s-%06d', id:match('(%d+)-(%d+)'))
+  if not in_stream then
+    call('XDEL', K.audit, id)
+    call('ZADD', K.audit_more, 0, sortable .. cjson.encode({
+      action = action, at = string.format('%d', now), run_id = run and run.id, flow = run and run.flow, by = by, detail = detail,
+    }))
+  end
+  if run then call('ZADD', in_stream and K.audit_by_run or K.audit_more_by_run, 0, run.key .. ':' .. sortable) end
 end
 
 local function hook(run, event, fields)
@@ -38,6 +51,7 @@ local function set_run_status(run, status)
   if KINDS[status] == 'ended' then
     run.ended = now
     call('ZADD', K.ended, now, run.key)
+    if status ~= 'cancelled' then audit(run, status == 'failed' and 'fail' or 'complete') end -- A cancel has its entry.
     hook(run, 'run.ended', {status = status})
   elseif run.ended then
     run.ended = nil
