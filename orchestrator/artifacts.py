@@ -15,12 +15,13 @@ class Artifacts:
 
     def __init__(self, settings: Settings) -> None:
         self._url = settings.artifacts_url or str(settings.data_dir / "artifacts")
+        self._within = f"namespaces/{settings.namespace}/" if settings.namespace else ""
 
     def _folder(self, scope: str) -> tuple[Any, str]:
         import fsspec
 
         files, root = fsspec.url_to_fs(self._url)
-        return files, f"{root}/{name_digest(scope)}"
+        return files, f"{root}/{self._within}{name_digest(scope)}"
 
     def put(self, scope: str, data: bytes) -> str:
         files, folder = self._folder(scope)

@@ -1,5 +1,6 @@
 """Every setting, read from ORCHESTRATOR_* environment variables."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ class Settings(BaseSettings):
 
     redis_url: str | None = None
     broker_url: str | None = None
+    namespace: str | None = None
+    replicas: int = Field(default=0, ge=0)
     flows: str = "flows"
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("orchestrator"))
     artifacts_url: str | None = None
@@ -29,6 +32,13 @@ class Settings(BaseSettings):
     max_items: int = Field(default=250_000, gt=0)
     max_steps: int = Field(default=2_000_000, gt=0)
     max_depth: int = Field(default=200, gt=0)
+
+    @field_validator("namespace")
+    @classmethod
+    def _fits_keys_queues_and_folders(cls, name: str | None) -> str | None:
+        if name and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+            raise ValueError("a namespace is up to 64 of a-z, 0-9, _ and -, and begins with a letter or digit")
+        return name or None
 
     @field_validator("webhook_secret")
     @classmethod

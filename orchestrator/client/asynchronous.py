@@ -29,8 +29,8 @@ def _in_thread(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[A
 
 
 class AsyncClient:
-    def __init__(self, redis_url: str | None = None) -> None:
-        self._blocking = Client(redis_url)
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        self._blocking = Client(redis_url, namespace=namespace)
 
     async def start(
         self,

@@ -20,8 +20,10 @@ from orchestrator.store.protocol.records import RunRecord
 class Client:
     """Safe across threads. It trusts its caller: roles are enforced by the HTTP service."""
 
-    def __init__(self, redis_url: str | None = None) -> None:
-        self._deployment_ = Deployment(load_settings(), redis_url)
+    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
+        """Both default to their settings. The namespace "" is the default one, whatever the environment says."""
+        given = {} if namespace is None else {"namespace": namespace}
+        self._deployment_ = Deployment(load_settings(**given), redis_url)
         self._preload()
 
     def _preload(self) -> None:

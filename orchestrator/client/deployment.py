@@ -26,7 +26,7 @@ class Deployment:
 
             self.embedded = attach(settings.data_dir)
             url = self.embedded.url
-        self.store = Store(url)
+        self.store = Store(url, settings.namespace, settings.replicas)
         self.views = Views(self.store, masked=False)
         self.reached = False
 

@@ -11,6 +11,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from orchestrator.errors import FullError, OrchestratorError, UnavailableError
+from orchestrator.store import replicas
 from orchestrator.store.protocol.commands import Command, R
 from orchestrator.store.protocol.keys import FORMAT, Keys
 from orchestrator.store.scripts import script
@@ -28,28 +29,14 @@ def without_password(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-class OwnConnection:
-    """One thread's own connection, which spares each command the pool's checks.
-
-    After a restart of Redis its first command fails, so it is only for commands that the caller repeats.
-    """
-
-    def __init__(self, connection: Any) -> None:
-        self._connection = connection
-
-    def execute_command(self, *command: Any) -> Any:
-        self._connection.send_command(*command)
-        try:
-            return self._connection.read_response()
-        except redis.ReadOnlyError:
-            self._connection.disconnect()
-            raise
+OwnConnection = redis.connection.AbstractConnection
 
 
 class Store:
     """Safe across threads and forks. It never repeats a command by itself: the caller knows what is safe."""
 
-    def __init__(self, url: str, namespace: str | None = None) -> None:
+    def __init__(self, url: str, namespace: str | None = None, replicas: int = 0) -> None:
+        self.replicas = replicas
         self.url, self.namespace, self.keys = url, namespace, Keys(namespace)
         try:
             self.redis: Any = redis.Redis.from_url(
@@ -103,22 +90,40 @@ class Store:
         )
 
     def own_connection(self) -> OwnConnection:
-        return OwnConnection(self.redis.connection_pool.make_connection())
+        """One thread's own connection, which spares each command the pool's checks.
+
+        After a restart of Redis its first command fails, so it is only for commands that the caller repeats.
+        """
+        return self.redis.connection_pool.make_connection()  # type: ignore[no-any-return]
 
     def call(
         self, command: Command[R], blobs: Sequence[str] = (), on: OwnConnection | None = None
     ) -> tuple[R, list[str]]:
-        """Gives its reply, and the strings that follow that."""
+        """Gives its reply, and the strings that follow that. `replicas.awaited_when` says which wait for replicas."""
         source, sha = script(type(command).__name__, self.namespace)
-        named = _encode({key: value for key, value in vars(command).items() if value is not None})
-        send = (on or self.redis).execute_command
+        given = {key: value for key, value in vars(command).items() if value is not None}
+        if self.replicas:
+            given["replicas"] = self.replicas
+        named, pool = _encode(given), self.redis.connection_pool
+        connection: Any = on
         try:
+            connection = on or pool.get_connection()
             try:
-                reply = send("EVALSHA", sha, 0, named, *blobs)
+                connection.send_command("EVALSHA", sha, 0, named, *blobs)
+                reply = connection.read_response()
             except redis.exceptions.NoScriptError:
-                reply = send("EVAL", source, 0, named, *blobs)
+                connection.send_command("EVAL", source, 0, named, *blobs)
+                reply = connection.read_response()
+            if isinstance(reply[0], int):
+                wanted, reply = reply
+                replicas.wait(connection, wanted, without_password(self.url))
         except redis.RedisError as error:
+            if isinstance(error, redis.ReadOnlyError) and connection:
+                connection.disconnect()
             raise self._explain(error) from None
+        finally:
+            if connection and not on:
+                pool.release(connection)
         return json.loads(reply[0]), reply[1:]
 
     def close(self) -> None:

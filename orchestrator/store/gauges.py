@@ -64,6 +64,7 @@ def read(store: Store) -> Gauges:
         runs = _each(redis, "ZCARD", [f"{store.keys.runs}{status}:{flow}" for flow, status in pairs])
         requests = _each(redis, "ZCARD", [f"{store.keys.requests}flow:{flow}" for flow in flows])
         first = queries.requests(store, queries.open_requests(store, "all", None, 1)[0])
+        inbound = store.keys.broker_queue(keys.INBOUND_QUEUE)
         return Gauges(
             queues=loads,
             runs=dict(zip(pairs, runs, strict=True)),
@@ -75,7 +76,7 @@ def read(store: Store) -> Gauges:
             workers=len(workers),
             busy_slots=sum(_each(redis, "HLEN", [store.keys.held + worker for worker in live])),
             timer_lag_seconds=age(_lowest(redis, store.keys.timers)),
-            inbound=redis.llen(keys.INBOUND_QUEUE) if redis.hexists(store.keys.config, "direct") else None,
+            inbound=redis.llen(inbound) if redis.hexists(store.keys.config, "direct") else None,
             parked=redis.hlen(store.keys.parked),
             webhooks=redis.zcard(store.keys.hooks),
             memory_bytes=memory["used_memory"],

@@ -6,9 +6,16 @@ import json
 import re
 from importlib import resources
 
-from orchestrator.store.protocol import keys, statuses
+from orchestrator.store import replicas
+from orchestrator.store.protocol import commands, keys, statuses
 
 INCLUDE = re.compile(r"^--include (.*)$", re.MULTILINE)
+_AWAITED = """--include replicas
+local result = (function()
+{body}
+end)()
+return (args.replicas or config.replicas) and {condition} and with_replicas(result) or result
+"""
 
 
 def file_name(command: str) -> str:
@@ -31,6 +38,8 @@ def _with_includes(text: str, parts: dict[str, str]) -> dict[str, str]:
 def script(command: str, namespace: str | None) -> tuple[str, str]:
     """Its source and SHA. `K.name` and `P.NAME` become literals, so that a call does not pay to build them."""
     flags, _, body = _read("commands", file_name(command)).partition("\n")
+    if condition := replicas.awaited_when(getattr(commands, command)):
+        body = _AWAITED.format(body=body, condition=condition)
     constants = {
         "K": vars(keys.Keys(namespace)),
         "P": vars(keys) | vars(statuses) | {

@@ -59,7 +59,7 @@ class Remote:
         local.refuse_during_import(cls.__name__)
         settings = load_settings()
         self.cls, self.id, self.module = cls, run_id, local.importable_name(cls)
-        self.client = _client(os.getpid(), settings.redis_url, settings.data_dir)
+        self.client = _client(os.getpid(), settings.redis_url, settings.namespace, settings.data_dir)
         self.deployment = self.client._deployment_
         self._told: set[str] = set()
 

@@ -32,15 +32,16 @@ class Harness(Client):
     """
 
     def __init__(self, *modules: str | ModuleType, **settings: Any) -> None:
-        if unknown := settings.keys() - (Settings.model_fields.keys() - {"redis_url", "broker_url"}):
+        if unknown := settings.keys() - (Settings.model_fields.keys() - {"redis_url", "broker_url", "replicas"}):
             raise TypeError(f"Harness does not take {', '.join(sorted(unknown))}. It always has a Redis of its own.")
         with contextlib.ExitStack() as stack:
             self.redis_url = stack.enter_context(empty_database())
-            super().__init__(self.redis_url)
+            super().__init__(self.redis_url, namespace=settings.get("namespace"))
             folder = settings.get("data_dir") or stack.enter_context(tempfile.TemporaryDirectory())
             private = {"redis_url": self.redis_url, "broker_url": None, "artifacts_url": None, "data_dir": folder}
             self._settings = self._deployment_.settings = load_settings(**private | settings)
             self._store = self._deployment_.store
+            self._store.replicas = 0  # Its Redis has none, whatever the environment asks for.
             self._resources = stack.pop_all()
         self._modules = list(modules)
         self._test_module_: ModuleType | None = None

@@ -29,6 +29,7 @@ def harness(
     # Code under test that reads the settings, or makes a Client of its own, must not reach the user's real data.
     folder = tmp_path_factory.mktemp("orchestrator")
     monkeypatch.setenv("ORCHESTRATOR_DATA_DIR", str(folder))
+    monkeypatch.delenv("ORCHESTRATOR_REPLICAS", raising=False)
     with Harness(data_dir=folder) as made:
         made._test_module_ = request.module
         monkeypatch.setenv("ORCHESTRATOR_REDIS_URL", made.redis_url)

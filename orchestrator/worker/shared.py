@@ -40,7 +40,7 @@ class Shared:
 
     @functools.cached_property
     def store(self) -> Store:
-        return Store(self.redis_url)
+        return Store(self.redis_url, self.settings.namespace, self.settings.replicas)
 
     @functools.cached_property
     def catalog(self) -> Catalog:

@@ -19,9 +19,12 @@ EXECUTE_TASK = "orchestrator.execute"
 
 
 class Keys:
+    """All of a namespace's keys and queues have its name in braces, which puts them in one slot of a Cluster."""
+
     def __init__(self, namespace: str | None = None) -> None:
         home = f"orchestrator:{{{namespace}}}:" if namespace else "orchestrator:"
         p = home + "1:"  # Frozen, whatever the format becomes.
+        self.broker = f"{{{namespace}}}." if namespace else ""  # In front of a queue's name, on any broker.
         self.config = home + "config"  # Hash: the Config.
         self.run = p + "run:"
         self.log = p + "log:"  # + run key. Stream: messages, warnings, retries, requests and changes of status.
@@ -54,3 +57,7 @@ class Keys:
         self.sign_ins = p + "sign-in:"  # + a cookie's digest. String that expires: its token's digest.
         self.refusals = p + "refusals:"  # + origin. Counter of wrong tokens, which expires.
         self.stats = p + "stats"  # Hash of counters: "backlog QUEUE", "retries FLOW NODE", "failures FLOW NODE".
+
+    def broker_queue(self, queue: str) -> str:
+        """What the broker calls a record's queue. lua/lib/messages.lua has the same function."""
+        return self.broker + queue

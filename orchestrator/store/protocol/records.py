@@ -142,5 +142,7 @@ class Config(TypedDict, total=False):
     skew: str  # How far a test has moved the clock on.
     watched: str  # The time of the latest heartbeat.
     grace: str  # No lease is ended before this.
+    replicas: str  # ORCHESTRATOR_REPLICAS, for callers that were not told.
+    waited: str  # Written so that WAIT has something to wait for.
     direct: str  # The broker is this Redis.
     webhook: str  # A worker delivers webhooks.

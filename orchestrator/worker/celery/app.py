@@ -12,6 +12,7 @@ from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import flow_modules
 from orchestrator.store.protocol import commands, keys
 from orchestrator.worker.celery import task, transport
+from orchestrator.worker.celery.configuration import configuration
 from orchestrator.worker.celery.consumer import Consumer
 from orchestrator.worker.celery.streaks import Streaks
 from orchestrator.worker.duties.supervisor import Supervisor
@@ -81,7 +82,7 @@ def create_app(shared: Shared) -> Celery:
     """An app that runs nothing but flows, and is tuned for that."""
     app = Celery("orchestrator", set_as_current=False)
     app.amqp.Connection = transport.Connection
-    app.add_defaults(lambda: _configuration(shared))
+    app.add_defaults(lambda: configuration(shared))
     streaks = install(app, shared)
 
     def tune(sender: Any, **_: Any) -> None:
@@ -98,22 +99,3 @@ def create_app(shared: Shared) -> Celery:
     signals.worker_init.connect(tune, weak=False)
     signals.worker_process_init.connect(enable_streaks, weak=False)
     return app
-
-
-def _configuration(shared: Shared) -> dict[str, Any]:
-    url = transport.broker_url(shared.settings.broker_url or shared.redis_url)
-    return {
-        "broker_url": url,
-        "broker_transport_options": transport.OPTIONS if url.startswith(("redis", "sentinel")) else {},
-        "broker_connection_retry_on_startup": True,
-        "broker_connection_max_retries": None,
-        "broker_channel_error_retry": True,
-        "task_default_queue": keys.DEFAULT_QUEUE,
-        "worker_prefetch_multiplier": 1,
-        "worker_enable_prefetch_count_reduction": False,
-        "worker_cancel_long_running_tasks_on_connection_loss": False,
-        "worker_disable_rate_limits": True,
-        "worker_send_task_events": shared.settings.task_events,
-        "worker_lost_wait": 1,
-        "worker_proc_alive_timeout": 30,
-    }

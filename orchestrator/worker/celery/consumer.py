@@ -15,10 +15,25 @@ from orchestrator.worker.celery.transport import broker_url
 from orchestrator.worker.shared import Shared
 
 
+def _move_to_namespace(app: Celery, shared: Shared) -> list[str]:
+    """Have Celery consume the chosen queues under the broker's names. Gives the names that records use."""
+    queues, names = app.amqp.queues, shared.store.keys
+    chosen = {name.removeprefix(names.broker) for name in queues.consume_from} - {keys.INBOUND_QUEUE}
+    if names.broker:
+        # A host app's own tasks keep their queues. Ours, under their plain names, are another deployment's.
+        hosted = app.conf.task_default_queue != names.broker_queue(keys.DEFAULT_QUEUE)
+        declared = {app.conf.task_default_queue, *(getattr(q, "name", q) for q in app.conf.task_queues or ())}
+        ours = {keys.DEFAULT_QUEUE, *shared.catalog.queues} - declared if hosted else chosen
+        for name in map(names.broker_queue, chosen):
+            queues.select_add(queues.get(name) or queues.new_missing(name))
+        queues.deselect([*ours, names.broker_queue(keys.INBOUND_QUEUE)])
+    return sorted(chosen)
+
+
 class Consumer:
     def __init__(self, app: Celery, shared: Shared, consumer: Any) -> None:
         self._app, self._shared, self._consumer = app, shared, consumer
-        self.queues = sorted(set(app.amqp.queues.consume_from) - {keys.INBOUND_QUEUE})
+        self.queues = _move_to_namespace(app, shared)
         same_url = app.conf.broker_url == broker_url(shared.redis_url)
         self.direct = same_url and not app.conf.broker_transport_options.get("global_keyprefix")
 

@@ -43,9 +43,9 @@ def receive_starts(app: Celery, store: Store, settings: Settings, worker_id: str
     with app.connection_for_read(heartbeat=max(round(settings.lease_seconds), _HEARTBEAT_SECONDS)) as connection:
         connection.ensure_connection(max_retries=0)
         if isinstance(connection.default_channel, redis_transport.Channel):
-            _Lists(connection.default_channel, record, stop).receive(settings.lease_seconds / 2)
+            _Lists(connection.default_channel, store.keys, record, stop).receive(settings.lease_seconds / 2)
         else:
-            _consume(app, connection, record, stop)
+            _consume(app, connection, store.keys.broker_queue(keys.INBOUND_QUEUE), record, stop)
 
 
 def _has_announced(store: Store, worker_id: str) -> bool:
@@ -82,12 +82,12 @@ class _Lists:
     records what it has seen lying there twice.
     """
 
-    def __init__(self, channel: Any, record: _Recorder, stop: threading.Event) -> None:
+    def __init__(self, channel: Any, names: keys.Keys, record: _Recorder, stop: threading.Event) -> None:
         self._record, self._stop = record, stop
         # kombu's own client would put its prefix on the keys of only some commands.
         self._redis: Any = redis.Redis(connection_pool=channel.pool)
-        self._queue = channel.global_keyprefix + keys.INBOUND_QUEUE
-        self._taken = channel.global_keyprefix + keys.INBOUND_TAKEN
+        self._queue = channel.global_keyprefix + names.broker_queue(keys.INBOUND_QUEUE)
+        self._taken = channel.global_keyprefix + names.broker_queue(keys.INBOUND_TAKEN)
         # A sender that sets a priority pushes to a list of its own, whatever steps this app has.
         self._side_queues = [f"{self._queue}{channel.sep}{priority}" for priority in range(1, 10)]
 
@@ -131,12 +131,12 @@ class _Lists:
         self._redis.lrem(self._taken, 1, message)
 
 
-def _consume(app: Celery, connection: Any, record: Callable[[bytes], bool], stop: threading.Event) -> None:
+def _consume(app: Celery, connection: Any, queue: str, record: Callable[[bytes], bool], stop: threading.Event) -> None:
     """Any other broker. It delivers again what a worker did not acknowledge."""
     held: collections.deque[Any] = collections.deque()
     consumer = kombu.Consumer(
         connection.default_channel,
-        [_declared_queue(app, connection)],
+        [_declared_queue(app, connection, queue)],
         auto_declare=False,
         prefetch_count=1,
         on_message=held.append,
@@ -152,9 +152,9 @@ def _consume(app: Celery, connection: Any, record: Callable[[bytes], bool], stop
             connection.heartbeat_check()
 
 
-def _declared_queue(app: Celery, connection: Any) -> Any:
+def _declared_queue(app: Celery, connection: Any, name: str) -> Any:
     """A sender may have made it with other arguments, and declaring it differently is an error."""
-    queue = app.amqp.queues.new_missing(keys.INBOUND_QUEUE)
+    queue = app.amqp.queues.new_missing(name)
     try:
         with connection.channel() as channel:
             queue(channel).queue_declare(passive=True)

@@ -17,7 +17,7 @@ def publish_outbox(app: Celery, upkeep: Upkeep, take_beat: Callable[[], Beat | N
         producer = app.amqp.Producer(connection.default_channel, auto_declare=False)
 
         def is_empty(queue: str) -> bool:
-            declared = app.amqp.queues[queue](producer.channel).queue_declare()
+            declared = app.amqp.queues[upkeep.store.keys.broker_queue(queue)](producer.channel).queue_declare()
             return not declared.message_count and upkeep.outbox_is_empty()
 
         while not stop.is_set():

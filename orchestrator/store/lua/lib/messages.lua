@@ -7,6 +7,9 @@
 local LATER = 1e12
 local backlog_changes = {}
 
+-- What the broker calls a record's queue, as `Keys.broker_queue` does.
+local function broker_queue(queue) return K.broker .. queue end
+
 local function send(x)
   local run, parent = x.run, parent_of(x)
   local task = run.nonce:sub(1, 12) .. '.' .. x.id .. '.' .. add(x, 'sends', 1)
@@ -18,9 +21,9 @@ local function send(x)
       root_id = run.nonce:sub(1, 12) .. '.' .. P.ROOT .. '.1',
       parent_id = parent and run.nonce:sub(1, 12) .. '.' .. parent.id .. '.' .. (parent.sends or 1),
     },
-    properties = {delivery_tag = task, delivery_info = {exchange = '', routing_key = x.queue}},
+    properties = {delivery_tag = task, delivery_info = {exchange = '', routing_key = broker_queue(x.queue)}},
   })
-  call('LPUSH', config.direct and x.queue or K.outbox, message)
+  call('LPUSH', config.direct and broker_queue(x.queue) or K.outbox, message)
   call('ZADD', K.sent .. x.queue, now, run.key .. ' ' .. x.id)
   if x.queue ~= P.DEFAULT_QUEUE then call('HSETNX', K.stats, 'backlog ' .. x.queue, 0) end -- Metrics find queues here.
   if not x.sent then add(run.sent, x.queue, 1) end

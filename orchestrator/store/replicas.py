@@ -1,0 +1,43 @@
+"""Which writes must reach the replicas before their caller goes on, and the wait for that."""
+
+import dataclasses
+from typing import Any
+
+import redis
+
+from orchestrator.errors import UnavailableError
+from orchestrator.store.protocol import commands
+
+WAIT_SECONDS = 4
+"""Under the socket's timeout. A caller that goes on trying connects again, and so finds a new primary."""
+
+
+def awaited_when(command: type[Any]) -> str | None:
+    """When a command waits for the replicas, as a condition in Lua on its `result`. None if it never does.
+
+    A change from outside is known by its `by`. A lease or a webhook event is known by the strings that follow the
+    reply. Replication keeps its order, so the wait also covers all that led to them.
+    """
+    if issubclass(command, commands.Holding | commands.TakeHook):
+        return "result[2]"
+    return "true" if any(field.name == "by" for field in dataclasses.fields(command)) else None
+
+
+def wait(connection: Any, wanted: int, place: str) -> None:
+    """Call on the connection that wrote. On another, WAIT would succeed at once, even on a new primary."""
+    try:
+        connection.send_command("WAIT", wanted, WAIT_SECONDS * 1000)
+        found = connection.read_response()
+    except redis.exceptions.NoPermissionError:
+        raise
+    except redis.RedisError as error:  # The primary died, or was demoted.
+        cause = f"Redis at {place} failed before its replicas had confirmed a change ({str(error).rstrip('.')})."
+    else:
+        if found >= wanted:
+            return
+        cause = (
+            f"Only {found} of the {wanted} replicas that ORCHESTRATOR_REPLICAS asks for confirmed a change to Redis at "
+            f"{place} within {WAIT_SECONDS} s. Bring the replicas back: `orchestrator doctor` shows them."
+        )
+    connection.disconnect()
+    raise UnavailableError(f"{cause} The change may yet take effect, or be lost. It is safe to repeat.")
