@@ -13,7 +13,6 @@ Resolving one looks things up among what `load` found. It never imports.
 """
 
 import functools
-import inspect
 import itertools
 import json
 import sys
@@ -26,14 +25,15 @@ from pydantic import BaseModel
 from orchestrator.authoring import modules
 from orchestrator.authoring.convert import is_model, json_schema
 from orchestrator.authoring.decorator import as_node
-from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.definition import Definition, is_function
 from orchestrator.authoring.function import FunctionNode
 from orchestrator.authoring.nodes import START, BaseNode, members
+from orchestrator.authoring.outputs import output_warnings
 from orchestrator.authoring.workflow import Workflow, flow_input_type
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
 from orchestrator.values.classes import class_path, loaded_class
-from orchestrator.values.codec import Packed, pack, unpack
+from orchestrator.values.codec import Packed, first_form, pack, unpack
 from orchestrator.values.digest import digest, dumps
 from orchestrator.values.sensitive import sensitive_fields
 
@@ -86,7 +86,7 @@ class Catalog:
         return cls(modules.load(list(names)))
 
     def _register(self, path: str, value: Any) -> None:
-        if inspect.isfunction(value):
+        if is_function(value):
             self._allow(value, path)
         elif isinstance(value, type):
             self._types.add(value)
@@ -131,7 +131,7 @@ class Catalog:
         self.queues.update(filter(None, [node.queue]))
         for name, value in node:
             for label, held in members(name, value):
-                if inspect.isfunction(held):
+                if is_function(held):
                     self._allow(held, f"{node.name}.{label}")
                 elif isinstance(held, type):
                     self._types.add(held)
@@ -141,6 +141,16 @@ class Catalog:
             if self._key not in part._memo_:
                 part._memo_[self._key] = {"part": label, "of": self._describe(node)}
                 self._adopt(part)
+
+    @functools.cached_property
+    def warnings(self) -> list[str]:
+        """What is wrong with the flows, though they load."""
+        nodes = list(dict.fromkeys(self.nodes.values()))
+        seen = set(nodes)
+        for node in nodes:
+            nodes += (parts := set(node._parts_().values()) - seen)
+            seen |= parts
+        return output_warnings(nodes, self.functions.values())
 
     def flow(self, name: str) -> BaseNode:
         found = self.flows.get(name, {})
@@ -162,7 +172,7 @@ class Catalog:
         return told
 
     def node(self, node_like: Any) -> BaseNode:
-        if not inspect.isfunction(node_like):
+        if not is_function(node_like):
             return as_node(node_like)
         if node_like not in self._wrapped:
             self._wrapped[node_like] = as_node(node_like)
@@ -183,7 +193,7 @@ class Catalog:
         if isinstance(node, FunctionNode):
             return self._paths.get(node.func, "")
         if self._key not in node._memo_:  # Built inside a parent, so its fields are as good as input.
-            return dumps(self._describe(node))
+            return dumps(json.loads(dumps(self._describe(node)), object_hook=_in_first_form))
         return f"{node.name} {node._memo_.get((self._key, 'label'), '')}"
 
     def _describe(self, value: Any) -> Any:
@@ -195,7 +205,7 @@ class Catalog:
                 return {"copy": self._describe(original), "with": self._fields(value, changed)}
         if isinstance(value, Definition) and self._findable(type(value)):
             return {"class": class_path(type(value)), "with": self._fields(value, sorted(value.model_fields_set))}
-        if inspect.isfunction(value):
+        if is_function(value):
             if value not in self._paths:
                 raise WorkflowDataError(
                     f"Workers cannot find the function {value.__module__}.{value.__qualname__}. Define it at the top "
@@ -267,6 +277,10 @@ class Catalog:
         if isinstance(built, BaseNode):
             self._adopt(built)
         return built
+
+
+def _in_first_form(address: dict[str, Any]) -> dict[str, Any]:
+    return {"value": first_form(address["value"])} if isinstance(address.get("value"), str) else address
 
 
 def clash(name: str, places: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """A function as a node, and how its parameters are filled."""
 
 import dataclasses
+import functools
 import inspect
 import typing
 from collections.abc import Callable, Coroutine
@@ -10,10 +11,10 @@ from pydantic import BaseModel, model_validator
 
 from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert, is_model
-from orchestrator.authoring.definition import require_module_level
+from orchestrator.authoring.definition import is_async, layers, require_module_level
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.instance import Instance
-from orchestrator.authoring.nodes import BaseNode, emit_all
+from orchestrator.authoring.nodes import BaseNode, emit, emit_all
 from orchestrator.errors import WorkflowDataError
 from orchestrator.values.sensitive import is_marked
 
@@ -26,6 +27,9 @@ class Signature:
     contexts: list[str]
     parameters: dict[str, inspect.Parameter]
     returns: Any
+    by_position: dict[str, Any]
+    """The leading parameters that cannot be passed by name, with their defaults."""
+    yields: bool
 
     @classmethod
     def of(cls, function: Callable[..., Any]) -> "Signature":
@@ -37,7 +41,11 @@ class Signature:
                 contexts.append(name)
             elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 parameters[name] = parameter.replace(annotation=kind)
-        return cls(contexts, parameters, _hint(function, signature.return_annotation))
+        leading = [p for p in signature.parameters.values() if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+        by_name = all(map(_takes_names, layers(function)[:-1]))
+        by_position = {p.name: p.default for p in leading if p.kind is p.POSITIONAL_ONLY or not by_name}
+        yields = any(inspect.isgeneratorfunction(f) or inspect.isasyncgenfunction(f) for f in layers(function))
+        return cls(contexts, parameters, _hint(function, signature.return_annotation), by_position, yields)
 
     @property
     def receiver(self) -> str | None:
@@ -46,6 +54,26 @@ class Signature:
 
     def given_contexts(self, instance: Instance) -> dict[str, Context]:
         return dict.fromkeys(self.contexts, Context(instance)) if self.contexts else {}
+
+
+def _takes_names(wrapper: Any) -> bool:
+    """Whether a decorator's wrapper passes arguments on by name. `singledispatch` looks at the first by position."""
+    if not inspect.isfunction(wrapper):
+        return True
+    if wrapper.__code__.co_filename == functools.__file__ and hasattr(wrapper, "dispatch"):
+        return False
+    own, inner = inspect.signature(wrapper, follow_wrapped=False), inspect.signature(wrapper).parameters.values()
+    named = [p for p in inner if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+    leading = [p for p in named if p.kind is not p.KEYWORD_ONLY]
+    return _binds(own, [], named) or not _binds(own, leading, named[len(leading) :])
+
+
+def _binds(signature: inspect.Signature, leading: list[inspect.Parameter], named: list[inspect.Parameter]) -> bool:
+    try:
+        signature.bind(*leading, **{parameter.name: parameter for parameter in named})
+    except TypeError:
+        return False
+    return True
 
 
 def _hint(function: Callable[..., Any], annotation: Any) -> Any:
@@ -58,6 +86,20 @@ def _hint(function: Callable[..., Any], annotation: Any) -> Any:
         return typing.get_type_hints(holder, scope, {}, include_extras=True)["it"]
     except NameError:
         return None
+
+
+def _emit_result(instance: Instance, result: Any) -> Coroutine[Any, Any, None] | None:
+    if inspect.isasyncgen(result):
+        return emit_all(instance, result)
+    for item in result if inspect.isgenerator(result) else [result]:
+        emit(instance, item)
+    return None
+
+
+async def _emit_awaited(instance: Instance, wrapper: Coroutine[Any, Any, Any]) -> None:
+    """An async wrapper gives back the generator that it wraps."""
+    if rest := _emit_result(instance, await wrapper):
+        await rest
 
 
 class FunctionNode(BaseNode, Generic[T]):
@@ -126,12 +168,13 @@ class FunctionNode(BaseNode, Generic[T]):
         return arguments
 
     def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
-        result = self.func(**arguments, **self._signature().given_contexts(instance))
-        if isinstance(result, Coroutine) or inspect.isasyncgen(result):
-            return emit_all(instance, result)
-        for item in result if inspect.isgenerator(result) else [result]:
-            instance.emit(item)
-        return None
+        signature = self._signature()
+        named = arguments | signature.given_contexts(instance)
+        leading = [named.pop(name, default) for name, default in signature.by_position.items()]
+        result = self.func(*leading, **named)
+        if isinstance(result, Coroutine):
+            return _emit_awaited(instance, result) if signature.yields else emit_all(instance, result)
+        return _emit_result(instance, result)
 
     def _output_hint_(self) -> T:
         """For type checkers, which learn from it what `ctx.run_node` gives."""
@@ -152,10 +195,7 @@ class FunctionNode(BaseNode, Generic[T]):
         return self.output_schema or (returns if is_model(returns) and returns not in (Event, RequestInput) else None)
 
     def _may_be_parent_(self) -> bool:
-        functions = (self.func, inspect.unwrap(self.func))
-        return self.parallel_worker or any(
-            inspect.iscoroutinefunction(f) or inspect.isasyncgenfunction(f) for f in functions
-        )
+        return self.parallel_worker or is_async(self.func)
 
     def _identity_(self) -> str:
         return f"{self.func.__module__}:{self.func.__qualname__}"

@@ -12,6 +12,8 @@ from orchestrator.authoring.convert import convert
 from orchestrator.authoring.definition import Definition
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.retry import RetryConfig
+from orchestrator.errors import LimitError, StateSchemaError, WorkflowDataError
+from orchestrator.values.failures import after_the_body
 
 # Not any callable: a record can name a class, and must not be able to have it called.
 _CONFIRMATIONS = (bool, types.FunctionType, types.MethodType, functools.partial)
@@ -139,15 +141,25 @@ def members(label: str, value: Any) -> list[tuple[str, Any]]:
     return [(label, value)]
 
 
+def emit(instance: Instance, item: Any) -> None:
+    """Take what a body has returned or yielded."""
+    try:
+        instance.emit(item)
+    except StateSchemaError:
+        raise
+    except (WorkflowDataError, LimitError) as error:  # In an event's state, or in a request.
+        raise after_the_body(error, instance.node.name) from None
+
+
 async def emit_all(instance: Instance, items: Any) -> None:
     if hasattr(items, "__aiter__"):
         try:
             async for item in items:
-                instance.emit(item)
+                emit(instance, item)
         finally:
             await items.aclose()
     else:
-        instance.emit(await items)
+        emit(instance, await items)
 
 
 class Node(BaseNode):

@@ -48,7 +48,9 @@ def question(request: RequestInput, node_name: str, secrets: Secrets) -> Questio
         raise WorkflowDataError(f"The response_schema of {node_name} must be a pydantic model, a type or a JSON Schema")
     payload = pack(request.payload, f"The payload of {node_name}'s request", secrets)
     message = secrets.scrub(request.message or "")
-    version = None if request.policy_version is None else str(request.policy_version)
+    version = None
+    if request.policy_version is not None:
+        version = str(plain(pack(request.policy_version, f"The policy_version of {node_name}'s request")))
     body = {
         "message": message, "payload": payload.text, "schema": schema, "policy_version": version,
         "type": None if isinstance(kind, dict) else _describe(kind),

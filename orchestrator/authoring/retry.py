@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, model_validator
 
 from orchestrator.authoring.definition import Definition
+from orchestrator.values.failures import body_has_run
 
 _Errors = Annotated[
     list[str | type[BaseException]] | None, BeforeValidator(lambda v: [v] if isinstance(v, str | type) else v)
@@ -36,7 +37,7 @@ class RetryConfig(Definition):
     def _delay_(self, error: BaseException, attempt: int, chance: float) -> float | None:
         """Seconds until the next attempt, or None if there is none. An error's `retry_after` is the least wait."""
         allowed = _either(self.max_attempts, _either(self.max_retries, 4) + 1)
-        if attempt >= allowed or not self._covers(error):
+        if attempt >= allowed or not self._covers(error) or body_has_run(error):
             return None
         cap = _either(self.max_delay, 60)
         try:

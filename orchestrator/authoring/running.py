@@ -12,7 +12,9 @@ from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.parallel import run_items
 from orchestrator.authoring.requests import CONFIRMATION
 from orchestrator.authoring.workflow import flow_input_type
-from orchestrator.values.codec import NOTHING, Packed, fingerprint, plain, unpack
+from orchestrator.errors import LimitError, WorkflowDataError
+from orchestrator.values.codec import NOTHING, Packed, fingerprint, pack, plain, unpack
+from orchestrator.values.failures import after_the_body
 
 _CONFIRMED = {"type": "object", "properties": {"confirmed": {"type": "boolean"}}, "required": ["confirmed"]}
 
@@ -41,11 +43,15 @@ def _finish(node: BaseNode | None, instance: Instance) -> None:
 
 def packed_output(node: BaseNode | None, instance: Instance, value: Any) -> Packed:
     """Checked against the output schema of `node`, if one is given."""
-    if value is None or value is NOTHING or (isinstance(value, Packed) and value == NOTHING):
-        return NOTHING
-    if node and (kind := node._output_type_()):
+    name, is_empty = instance.node.name, value is None or (isinstance(value, Packed) and value == NOTHING)
+    if node and not is_empty and (kind := node._output_type_()):
         value = convert(kind, unpack(value, instance.secrets) if isinstance(value, Packed) else value)
-    return instance.pack(value, f"The output of {instance.node.name}")
+    try:
+        if instance.route is not None:
+            pack(instance.route, f"The route of {name}")
+        return NOTHING if is_empty else instance.pack(value, f"The output of {name}")
+    except (WorkflowDataError, LimitError) as error:
+        raise after_the_body(error, name) from None
 
 
 def _confirmed(node: BaseNode, instance: Instance, arguments: dict[str, Any]) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from orchestrator.replay.journal import OWN, SAME, START, Journal
+from orchestrator.values.codec import first_form
 from orchestrator.values.digest import digest, dumps
 
 
@@ -87,7 +88,7 @@ class Recorder:
     def save_writes(self) -> None:
         """From here on the writes so far survive a failure."""
         for key, value in self._unsaved.items():
-            if self._first_time("write", key, value):
+            if self._first_time("write", key, first_form(value)):
                 self.effects.writes[key] = value
         self._unsaved.clear()
 

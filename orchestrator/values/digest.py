@@ -4,9 +4,15 @@ import base64
 import binascii
 import hashlib
 import json
+import sys
 
 dumps = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 _URL_SAFE = bytes.maketrans(b"+/", b"-_")
+
+
+def too_many_digits() -> str:
+    """Why `dumps` raises a `ValueError`."""
+    return f"it holds an integer of more than {sys.get_int_max_str_digits():,} digits. Use a Decimal or text"
 
 
 def digest(*parts: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 from typing import Any
 
-from pydantic import BaseModel, PydanticUserError, TypeAdapter
+from pydantic import BaseModel, TypeAdapter
 
 from orchestrator.values.digest import dumps
 
@@ -18,7 +18,7 @@ def field_to_json(model: type[BaseModel], name: str, value: Any) -> Any:
     try:
         data = _adapter(model, name).dump_python(value, mode="json", by_alias=True, warnings="error")
         return data if field_from_json(model, name, data) == value else None
-    except (ValueError, PydanticUserError):
+    except Exception:  # The field's own serializers, validators and `==` run here.
         return None
 
 

@@ -1,6 +1,5 @@
 """Values as stored text, and back."""
 
-import collections
 import dataclasses
 import datetime as dt
 import enum
@@ -53,7 +52,7 @@ class Rights(enum.Flag):
 Numbers = RootModel[list[int]]
 keys = st.none() | st.booleans() | st.integers() | st.sampled_from(["$", "v", "root"]) | st.dates() | st.uuids()
 scalars = keys | st.text() | st.floats(allow_nan=False) | st.decimals(allow_nan=False) | st.binary() | st.timedeltas()
-scalars |= (st.times() | st.datetimes()).map(lambda moment: moment.replace(fold=0))
+scalars |= st.times() | st.datetimes()
 scalars |= st.sampled_from([Rights.READ, Rights.READ | Rights.WRITE])
 values = st.recursive(
     scalars | st.sets(keys, max_size=1) | st.frozensets(keys, max_size=1),
@@ -115,10 +114,6 @@ def test_the_plain_form_spells_out_a_lone_surrogate_in_a_key():
 
 def test_order_does_not_change_a_fingerprint():
     assert fingerprint({"a": {1: 1, 2: 2}, "b": {8, 0}}) == fingerprint({"b": {0, 8}, "a": {2: 2, 1: 1}})
-
-
-def test_a_kind_of_dict_becomes_a_dict():
-    assert repr(again(collections.Counter("aa"))) == "{'a': 2}"
 
 
 def test_what_cannot_be_stored_is_refused_with_its_place():

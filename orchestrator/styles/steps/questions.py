@@ -6,7 +6,7 @@ from typing import Any
 from orchestrator.authoring.instance import Instance
 from orchestrator.styles.asking import make_question
 from orchestrator.styles.steps.events import Event
-from orchestrator.values.codec import plain
+from orchestrator.values.codec import Packed, first_form, plain
 from orchestrator.values.digest import dumps
 
 
@@ -29,7 +29,9 @@ def answer_event(kind: type[Event], value: Any) -> Event:
 
 
 def as_message(instance: Instance, event: Event) -> str:
-    return f"{type(event).__name__} {dumps(plain(instance.pack(event, 'A streamed event'), instance.secrets.names))}"
+    """With its fields as they are, and not as it dumps, since `from_message` reads them."""
+    fields = Packed(first_form(instance.pack(event, "A streamed event").text))
+    return f"{type(event).__name__} {dumps(plain(fields, instance.secrets.names))}"
 
 
 def from_message(text: str, module: str) -> Event:

@@ -57,6 +57,8 @@ def install(app: Celery, shared: Shared) -> Streaks:
             supervisors[-1].consuming()
             flows = ", ".join(sorted(shared.catalog.flows)) or "none"
             logger.info("Flows from %s: %s.", places(flow_modules(shared.settings)), flows)
+            for warning in shared.catalog.warnings:
+                logger.warning("%s", warning)
 
     def stop(sender: Any, **_: Any) -> None:
         # A step's own `stop` would come before the pool has drained, and running nodes still need the lease.
