@@ -99,10 +99,15 @@ def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0
 
 
 def workers(store: Store) -> list[WorkerRecord]:
+    return list(workers_by_id(store).values())
+
+
+def workers_by_id(store: Store) -> dict[str, WorkerRecord]:
     """Those whose lease holds."""
     with store.guard() as redis:
         live = redis.zrangebyscore(store.keys.leases, now_ms(store), "+inf")
-        return [json.loads(text) for text in (redis.hmget(store.keys.workers, live) if live else ()) if text]
+        records = redis.hmget(store.keys.workers, live) if live else ()
+    return {id: json.loads(text) for id, text in zip(live, records, strict=True) if text}
 
 
 def flows(store: Store) -> dict[str, dict[str, Any]]:

@@ -1,13 +1,35 @@
 """What a worker's main process does to Redis: keep its lease, sweep, and send lost messages again."""
 
+import functools
+import importlib.metadata
+import logging
+import time
 from collections.abc import Callable, Collection
 from typing import Any
 
 from orchestrator.settings import Settings
+from orchestrator.store import census
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.values.digest import dumps
+
+logger = logging.getLogger("orchestrator")
+
+_CENSUS_SECONDS = 1  # Workers of the release come and go without a mark on the roster.
+
+
+@functools.cache
+def library_version() -> str:
+    return importlib.metadata.version("orchestrator")
+
+
+def _report(failures: dict[str, str]) -> None:
+    for what, problem in failures.items():
+        logger.error(
+            "Upkeep failed on %s, which is left as it was and tried again in a minute: %s. A record may be damaged; "
+            "other runs go on.", what, problem,
+        )  # fmt: skip
 
 
 def announce(store: Store, flows: dict[str, dict[str, Any]], sensitive: Collection[str]) -> None:
@@ -22,13 +44,16 @@ class Upkeep:
     def __init__(self, store: Store, worker: str, settings: Settings) -> None:
         self.store, self.worker = store, worker
         self._lease_ms = round(settings.lease_seconds * 1000)
-        self._retention_ms = round(settings.retention_seconds * 1000)
+        self._own_retention_ms = self._retention_ms = round(settings.retention_seconds * 1000)
+        self._counted: tuple[int, int] | None = None
+        self._next_census = 0.0
 
     def heartbeat(
         self, about: WorkerRecord, direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> commands.Beat:
         if flows:
             announce(self.store, flows, sensitive)
+        about = about | {"version": library_version(), "retention_ms": self._own_retention_ms}
         beat = commands.Heartbeat(
             worker=self.worker, about=dumps(about), queues=about["queues"], lease_ms=self._lease_ms, direct=direct
         )
@@ -40,9 +65,11 @@ class Upkeep:
             old = beat["now"] - self._lease_ms
             self.resend(queue, old if is_empty(queue) else min(old, claimed))
 
-    def resend(self, queue: str, before: int, rounds: int = 10) -> None:
+    def resend(self, queue: str, before: int, rounds: int = 20) -> None:
         for _ in range(rounds):
-            if not self.store.call(commands.Resend(queue=queue, before=before))[0]["more"]:
+            resent = self.store.call(commands.Resend(queue=queue, before=before))[0]
+            _report(resent["failures"])
+            if not resent["more"]:
                 return
 
     def take_outbox(self, wait_seconds: float) -> list[str]:
@@ -67,7 +94,19 @@ class Upkeep:
 
     def sweep(self) -> commands.Swept:
         sweep = commands.Sweep(worker=self.worker, lease_ms=self._lease_ms, retention_ms=self._retention_ms)
-        return self.store.call(sweep)[0]
+        swept = self.store.call(sweep)[0]
+        _report(swept["failures"])
+        if self._counted != (swept["roster"], swept["alive"]) or time.monotonic() >= self._next_census:
+            workers = census.take(self.store, swept["roster"])
+            self._counted, self._next_census = (swept["roster"], swept["alive"]), time.monotonic() + _CENSUS_SECONDS
+            own = self._own_retention_ms
+            self._retention_ms = min([own, *(about.get("retention_ms", own) for about in workers)])
+        return swept
+
+    def held(self) -> dict[str, str]:
+        """What each of this worker's slots holds, in a form that changes with every write."""
+        with self.store.guard() as redis:
+            return dict(redis.hgetall(self.store.keys.held + self.worker))
 
     def slot_died(self, slot: str) -> None:
         self.store.call(commands.Release(worker=self.worker, slot=slot, lost=True, seen_dying=True))
@@ -79,4 +118,4 @@ class Upkeep:
         """Also repeats the oldest messages, among which are any that this worker fetched and did not start."""
         now = self.store.call(commands.Retire(worker=self.worker))[0]["now"]
         for queue in queues:
-            self.resend(queue, now, rounds=5)
+            self.resend(queue, now, rounds=10)

@@ -23,6 +23,7 @@ LASTING = {
     KEYS.flows,
     KEYS.workers,
     KEYS.leases,
+    KEYS.upkeep,
     KEYS.sensitive,
 }
 """The keys that belong to no run."""

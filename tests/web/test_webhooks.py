@@ -10,6 +10,7 @@ import pytest
 from orchestrator.settings import load_settings
 from orchestrator.store import hooks
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.duties.webhooks import deliver_hooks
 from tests.support.cluster import KEYS, Cluster, until
 from tests.web.rig import FLOWS
@@ -44,7 +45,7 @@ def receiver():
 @contextlib.contextmanager
 def senders(store, receiver, count):
     stop, settings = threading.Event(), load_settings(**receiver.settings)
-    threads = [threading.Thread(target=deliver_hooks, args=(store, settings, stop)) for _ in range(count)]
+    threads = [threading.Thread(target=deliver_hooks, args=(store, settings, stop, Pace())) for _ in range(count)]
     for thread in threads:
         thread.start()
     try:

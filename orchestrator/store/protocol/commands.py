@@ -224,6 +224,9 @@ class Beat(TypedDict):
     now: int
     overdue: dict[str, int]  # For each queue with a long-unclaimed message, the time of the latest claimed one.
     announced: bool
+    elected: bool  # The caller is to sweep.
+    workers: int
+    holding: bool  # One of its slots has a lease.
 
 
 class Heartbeat(Command[Beat]):
@@ -236,7 +239,10 @@ class Heartbeat(Command[Beat]):
 
 class Swept(TypedDict, total=False):
     wait_ms: int  # Until more is due, if anything is.
-    held: dict[str, str]  # What each of the caller's slots holds, in a form that changes with every write.
+    elected: bool
+    roster: int  # It and the number of workers that are
+    alive: int  # change when a census is due.
+    failures: dict[str, str]  # Why each item failed that did.
     dropped: dict[str, bool]  # Scopes of state whose artifacts are to go.
 
 
@@ -246,7 +252,20 @@ class Sweep(Command[Swept]):
     retention_ms: int
 
 
-class Resend(Command[Reply]):
+class Census(Command[Reply]):
+    roster: int
+    slots: dict[str, int]  # For each queue,
+    code: dict[str, str]  # as are the versions of the code, with spaces between.
+    webhook: bool
+    mixed: bool
+
+
+class Resent(TypedDict):
+    more: bool
+    failures: dict[str, str]
+
+
+class Resend(Command[Resent]):
     queue: str
     before: int
 

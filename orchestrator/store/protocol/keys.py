@@ -40,10 +40,14 @@ class Keys:
         self.outbox = p + "outbox"  # List: messages that a worker has to publish to a separate broker.
         self.timers = p + "timers"  # Sorted set of "run kind id", by due time.
         self.reaping = p + "reaping"  # List: executions whose open children are still to be cancelled.
+        self.reaping_later = p + "reaping-later"  # Sorted set: those on which that failed, by time of the next try.
         self.leases = p + "leases"  # Sorted set of workers, by expiry.
         self.held = p + "held:"  # + worker. Hash: what each of its slots is running.
         self.last_write = p + "last-write:"  # + worker. Hash: the token of each slot's latest write.
         self.workers = p + "workers"  # Hash of WorkerRecords.
+        # Hash. "sweeper" is the elected worker, until "expiry". "roster" counts changes among the workers, and the
+        # census is of the one "counted". "code QUEUE" has the versions of the code that serve a queue.
+        self.upkeep = p + "upkeep"
         self.flows = p + "flows"  # Hash: what workers have announced of each flow.
         self.sensitive = p + "sensitive"  # Set: names of fields that are masked.
         self.audit = p + "audit"  # Stream of AuditRecords, with the actions that the first release knows.

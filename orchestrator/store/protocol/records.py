@@ -66,7 +66,7 @@ class ExecutionRecord(TypedDict, total=False):
     said: int  # Messages that this attempt has published.
     losses: int  # Leases lost in a row.
     died_after: int  # How long it had run when its process was seen to die.
-    refused: dict[str, bool]  # The workers that lack its code.
+    refused: dict[str, bool]  # The versions of the code that lack it, or else their workers.
     refused_since: int
     cancelled: bool  # A running leaf that is no longer wanted.
     interrupt: bool  # It was, even if it has been called again since.
@@ -133,6 +133,9 @@ class WorkerRecord(TypedDict, total=False):
     flows: list[str]
     ready: bool
     webhook: bool
+    version: str  # Of this library. The first release does not say.
+    code: str  # The same for workers that run the same flows.
+    retention_ms: int
 
 
 class Config(TypedDict, total=False):
@@ -146,3 +149,4 @@ class Config(TypedDict, total=False):
     waited: str  # Written so that WAIT has something to wait for.
     direct: str  # The broker is this Redis.
     webhook: str  # A worker delivers webhooks.
+    mixed: str  # A worker of the first release is alive.

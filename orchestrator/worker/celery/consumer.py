@@ -12,6 +12,7 @@ from orchestrator.store.upkeep import Upkeep
 from orchestrator.worker.celery.inbound import receive_starts
 from orchestrator.worker.celery.outbox import publish_outbox
 from orchestrator.worker.celery.transport import broker_url
+from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.shared import Shared
 
 
@@ -40,6 +41,9 @@ class Consumer:
     def processes(self) -> int:
         return int(self._consumer.controller.concurrency)
 
+    def has_tasks(self) -> bool:
+        return bool(state.reserved_requests or state.active_requests)
+
     def stopping(self) -> bool:
         return state.should_stop is not None
 
@@ -51,8 +55,8 @@ class Consumer:
     def exit(self, code: int) -> None:
         state.should_stop = code
 
-    def publish_outbox(self, upkeep: Upkeep, take_beat: Callable[[], Any], stop: threading.Event) -> None:
-        publish_outbox(self._app, upkeep, take_beat, stop)
+    def publish_outbox(self, upkeep: Upkeep, take_beat: Callable[[], Any], stop: threading.Event, pace: Pace) -> None:
+        publish_outbox(self._app, upkeep, take_beat, stop, pace)
 
-    def receive_starts(self, stop: threading.Event) -> None:
-        receive_starts(self._app, self._shared.store, self._shared.settings, self._shared.id, stop)
+    def receive_starts(self, stop: threading.Event, pace: Pace) -> None:
+        receive_starts(self._app, self._shared.store, self._shared.settings, self._shared.id, stop, pace)

@@ -9,6 +9,7 @@ import collections
 import contextlib
 import json
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -25,6 +26,7 @@ from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.worker.celery.start_message import start_or_park
+from orchestrator.worker.duties.pace import Pace
 
 logger = logging.getLogger("orchestrator")
 
@@ -33,7 +35,9 @@ _COMPLAINT_SECONDS = 30
 _HEARTBEAT_SECONDS = 10
 
 
-def receive_starts(app: Celery, store: Store, settings: Settings, worker_id: str, stop: threading.Event) -> None:
+def receive_starts(
+    app: Celery, store: Store, settings: Settings, worker_id: str, stop: threading.Event, pace: Pace
+) -> None:
     """Until `stop` is set. Raises when the broker or Redis is away; the caller then calls again."""
     # Before this worker has announced its flows, a start of a new one would be parked, and of a misspelt one accepted.
     while not _has_announced(store, worker_id):
@@ -43,7 +47,7 @@ def receive_starts(app: Celery, store: Store, settings: Settings, worker_id: str
     with app.connection_for_read(heartbeat=max(round(settings.lease_seconds), _HEARTBEAT_SECONDS)) as connection:
         connection.ensure_connection(max_retries=0)
         if isinstance(connection.default_channel, redis_transport.Channel):
-            _Lists(connection.default_channel, store.keys, record, stop).receive(settings.lease_seconds / 2)
+            _Lists(connection.default_channel, store.keys, record, stop).receive(settings.lease_seconds / 2, pace)
         else:
             _consume(app, connection, store.keys.broker_queue(keys.INBOUND_QUEUE), record, stop)
 
@@ -91,17 +95,19 @@ class _Lists:
         # A sender that sets a priority pushes to a list of its own, whatever steps this app has.
         self._side_queues = [f"{self._queue}{channel.sep}{priority}" for priority in range(1, 10)]
 
-    def receive(self, patience: float) -> None:
+    def receive(self, patience: float, pace: Pace) -> None:
         lying: set[bytes] = set()
         next_recovery = next_glance = 0.0
+        longest = (self._redis.get_connection_kwargs().get("socket_timeout") or math.inf) / 2
         while not self._stop.is_set():
+            poll = min(pace(_POLL_SECONDS), longest)
             if time.monotonic() >= next_recovery:
                 lying = self._recover(lying)
                 next_recovery = time.monotonic() + patience
             try:
                 if time.monotonic() >= next_glance and not self._take_prioritised():
-                    next_glance = time.monotonic() + _POLL_SECONDS
-                wait = _POLL_SECONDS if time.monotonic() < next_glance else 0.001
+                    next_glance = time.monotonic() + poll
+                wait = poll if time.monotonic() < next_glance else 0.001
                 self._settle(self._redis.blmove(self._queue, self._taken, wait, "RIGHT", "LEFT"))
             except redis.exceptions.OutOfMemoryError:
                 self._record.complain("The broker's Redis is full. Raise its maxmemory.")

@@ -8,9 +8,12 @@ from celery import Celery
 
 from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.upkeep import Upkeep
+from orchestrator.worker.duties.pace import Pace
 
 
-def publish_outbox(app: Celery, upkeep: Upkeep, take_beat: Callable[[], Beat | None], stop: threading.Event) -> None:
+def publish_outbox(
+    app: Celery, upkeep: Upkeep, take_beat: Callable[[], Beat | None], stop: threading.Event, pace: Pace
+) -> None:
     """A message that is taken here and never published counts as lost, like any other."""
     with app.connection_for_write() as connection:
         connection.ensure_connection(max_retries=0)
@@ -21,7 +24,7 @@ def publish_outbox(app: Celery, upkeep: Upkeep, take_beat: Callable[[], Beat | N
             return not declared.message_count and upkeep.outbox_is_empty()
 
         while not stop.is_set():
-            for text in upkeep.take_outbox(0.5):
+            for text in upkeep.take_outbox(pace(0.5)):
                 message = json.loads(text)
                 queue = message["properties"]["delivery_info"]["routing_key"]
                 producer.publish(

@@ -1,6 +1,7 @@
 """The threads of a worker's main process. No node runs there, so a busy node cannot cost the worker its lease."""
 
 import concurrent.futures
+import functools
 import logging
 import threading
 import time
@@ -13,12 +14,15 @@ from orchestrator.store.connection import NewerFormatError
 from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
+from orchestrator.worker.code_version import code_version
 from orchestrator.worker.duties.dead_slots import SlotWatch
+from orchestrator.worker.duties.elected import DUTIES, Duty
+from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.shared import Shared
 
 logger = logging.getLogger("orchestrator")
 
-_SWEEP_SECONDS = 0.1
+_TICK_SECONDS = 0.1
 _COMPLAINT_SECONDS = 30
 
 
@@ -30,11 +34,14 @@ class Consumer(Protocol):
     """Whether the broker is the store's own Redis."""
 
     def processes(self) -> int: ...
+    def has_tasks(self) -> bool: ...
     def stopping(self) -> bool: ...
     def sends_events(self) -> bool | None: ...
     def exit(self, code: int) -> None: ...
-    def publish_outbox(self, upkeep: Upkeep, take_beat: Callable[[], Any], stop: threading.Event) -> None: ...
-    def receive_starts(self, stop: threading.Event) -> None: ...
+    def publish_outbox(
+        self, upkeep: Upkeep, take_beat: Callable[[], Any], stop: threading.Event, pace: Pace
+    ) -> None: ...
+    def receive_starts(self, stop: threading.Event, pace: Pace) -> None: ...
 
 
 class Supervisor:
@@ -43,7 +50,10 @@ class Supervisor:
         self._upkeep = Upkeep(shared.store, shared.id, shared.settings)
         self._slots = SlotWatch(self._upkeep, shared.busy)
         self._flows = shared.catalog.announcements()
-        self._announced = self._consuming = False
+        self._code = code_version(shared.catalog)
+        self._announced = self._consuming = self._holding = False
+        self._elected = threading.Event()
+        self._pace = Pace()
         self._next_beat = 0.0
         self._beat: Beat | None = None
         self._stop = threading.Event()
@@ -52,14 +62,19 @@ class Supervisor:
 
     def start(self) -> None:
         self._tell_pool()
-        self._spawn("upkeep", self._keep_up)
-        self._spawn("outbox", lambda: self._consumer.publish_outbox(self._upkeep, self._take_beat, self._stop))
-        self._spawn("inbound", lambda: self._consumer.receive_starts(self._stop))
+        self._spawn("heartbeat", self._keep_up)
+        self._spawn(
+            "outbox", lambda: self._consumer.publish_outbox(self._upkeep, self._take_beat, self._stop, self._pace)
+        )
+        self._spawn("inbound", lambda: self._consumer.receive_starts(self._stop, self._pace))
+        self._spawn("sweep", self._sweep)
+        for duty in DUTIES:
+            self._spawn(duty.name, functools.partial(self._while_elected, duty))
         shared = self._shared
         if shared.settings.webhook_url:
             from orchestrator.worker.duties.webhooks import deliver_hooks
 
-            self._spawn("webhook", lambda: deliver_hooks(shared.store, shared.settings, self._stop))
+            self._spawn("webhook", lambda: deliver_hooks(shared.store, shared.settings, self._stop, self._pace))
 
     def consuming(self) -> None:
         self._consuming, self._next_beat = True, 0.0
@@ -67,7 +82,8 @@ class Supervisor:
     def stop(self) -> None:
         """Call once the pool has drained."""
         self._stop.set()
-        deadline = time.monotonic() + 2
+        self._elected.set()  # To wake the threads that wait for it.
+        deadline = time.monotonic() + 1.5 + self._pace(0.5)
         for thread in self._threads.values():
             thread.join(max(deadline - time.monotonic(), 0))
         try:
@@ -104,13 +120,34 @@ class Supervisor:
         while not self._stop.is_set():
             self._tell_pool()
             if time.monotonic() >= self._next_beat or not self._announced:
-                self._next_beat = time.monotonic() + min(self._shared.settings.lease_seconds / 4, 1)
+                self._next_beat = time.monotonic() + min(self._shared.settings.lease_seconds / 4, self._pace(1))
                 self._heartbeat()
+            if self._holding or self._consumer.has_tasks():
+                held = self._upkeep.held()
+                self._holding = bool(held)
+                self._slots.check(held)
+            self._stop.wait(_TICK_SECONDS)
+
+    def _is_elected(self) -> bool:
+        """Waits until it is, or stops."""
+        while not self._stop.is_set():
+            if self._elected.wait(1):
+                break
+        return not self._stop.is_set()
+
+    def _sweep(self) -> None:
+        while self._is_elected():
             swept = self._upkeep.sweep()
-            self._slots.check(swept["held"])
+            if not swept["elected"]:
+                self._elected.clear()
             for scope in swept["dropped"]:
                 self._artifact_thread.submit(self._drop_artifacts, scope)
-            self._stop.wait(min((swept.get("wait_ms", 1000) + 1) / 1000, _SWEEP_SECONDS))
+            self._stop.wait(min((swept.get("wait_ms", 1000) + 1) / 1000, _TICK_SECONDS))
+
+    def _while_elected(self, duty: Duty) -> None:
+        while self._is_elected():
+            if not duty.act(self._shared.store, self._shared.settings):
+                self._stop.wait(duty.seconds)
 
     def _tell_pool(self) -> None:
         shared, events = self._shared, self._consumer.sends_events()
@@ -127,9 +164,13 @@ class Supervisor:
             "flows": sorted(self._flows),
             "ready": self._consuming and not shared.stopping,
             "webhook": bool(shared.settings.webhook_url),
+            "code": self._code,
         }
         flows = None if self._announced else self._flows
         self._beat = beat = self._upkeep.heartbeat(about, self._consumer.direct, flows, shared.catalog.sensitive)
+        self._holding, self._pace.workers = beat["holding"], beat["workers"]
+        if beat["elected"]:
+            self._elected.set()
         if flows is not None:
             for warning in self._upkeep.durability_warnings():
                 logger.warning("%s", warning)

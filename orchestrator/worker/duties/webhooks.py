@@ -15,6 +15,7 @@ from orchestrator.errors import UnavailableError
 from orchestrator.settings import Settings
 from orchestrator.store import hooks
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.pace import Pace
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +26,7 @@ _LONGEST_DELAY_SECONDS = 3600
 _GIVE_UP_SECONDS = 7 * 24 * 3600
 
 
-def deliver_hooks(store: Store, settings: Settings, stop: threading.Event) -> None:
+def deliver_hooks(store: Store, settings: Settings, stop: threading.Event, pace: Pace) -> None:
     """Runs until `stop` is set. Any number of processes may do so at once."""
     if not (settings.webhook_url and settings.webhook_secret):
         return
@@ -43,7 +44,7 @@ def deliver_hooks(store: Store, settings: Settings, stop: threading.Event) -> No
             except Exception:
                 logger.exception("A webhook could not be sent. It stays stored.")
             if not delivered:
-                stop.wait(_IDLE_SECONDS)
+                stop.wait(pace(_IDLE_SECONDS))
 
 
 def _deliver_next(store: Store, http: httpx.Client, url: str, key: bytes) -> bool:

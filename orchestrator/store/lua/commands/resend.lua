@@ -1,12 +1,18 @@
 #!lua flags=allow-oom
 -- Send again the messages of a queue that went out before a time.
---include records messages saving
+--include records messages isolation
 
-local members = call('ZRANGEBYSCORE', K.sent .. args.queue, '-inf', '(' .. math.min(args.before, now), 'LIMIT', 0, 200)
-for _, member in ipairs(members) do
+local function resend(member)
   local key, id = member:match('(%S+) (%S+)')
   local run = open_run(key)
   local x = run and load(run, id)
   if x and x.sent then send(x) else call('ZREM', K.sent .. args.queue, member) end
 end
-return save_and_reply({more = #members == 200})
+
+local members = call('ZRANGEBYSCORE', K.sent .. args.queue, '-inf', '(' .. math.min(args.before, now), 'LIMIT', 0, 100)
+for _, member in ipairs(members) do
+  if not isolate('the message ' .. member, function() resend(member) end) then
+    call('ZADD', K.sent .. args.queue, now + SET_ASIDE_MS, member)
+  end
+end
+return reply({more = #members == 100, failures = failures})

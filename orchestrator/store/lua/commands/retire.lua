@@ -3,4 +3,5 @@
 --include saving releasing
 
 dismiss(args.worker)
+if call('HGET', K.upkeep, 'sweeper') == args.worker then call('HDEL', K.upkeep, 'sweeper') end
 return save_and_reply({now = now + 1})

@@ -1,9 +1,33 @@
 #!lua flags=allow-oom
--- One bounded round of upkeep: dead workers, due timers, cancelling and expiry. Writes nothing if nothing is due.
---include records history messages saving scheduling requests endings releasing
+-- One bounded round of upkeep: dead workers, due timers, cancelling and expiry. What fails is tried again later.
+--include records scheduling requests endings releasing election isolation expiry
+
+local more = false
+
+-- The first `most` members of a sorted set whose time has come.
+local function due(key, time, most)
+  local members = call('ZRANGEBYSCORE', key, '-inf', time, 'LIMIT', 0, most)
+  more = more or #members == most
+  return members
+end
+
+local function take_over(worker)
+  local released = 0
+  for _, slot in ipairs(call('HRANDFIELD', K.held .. worker, 50)) do
+    local what = 'the lease ' .. call('HGET', K.held .. worker, slot)
+    if isolate(what, function() release(worker, slot, true) end) then released = released + 1 end
+  end
+  if call('EXISTS', K.held .. worker) == 0 then return dismiss(worker) end
+  if released > 0 then
+    more = true
+  else -- Without its record, it does not count as alive.
+    call('HDEL', K.workers, worker)
+    call('ZADD', K.leases, now + SET_ASIDE_MS, worker)
+  end
+end
 
 if now - (config.watched or 0) <= args.lease_ms * 0.6 and now >= tonumber(config.grace or 0) then
-  for _, worker in ipairs(call('ZRANGEBYSCORE', K.leases, '-inf', now, 'LIMIT', 0, 5)) do dismiss(worker, true) end
+  for _, worker in ipairs(due(K.leases, now, 1)) do take_over(worker) end
 end
 
 local fire = {}
@@ -22,48 +46,53 @@ function fire.request(q)
   if q.status == 'open' and not doomed(load(q.run, q.execution)) then expire_request(q) end
 end
 
-for _, timer in ipairs(call('ZRANGEBYSCORE', K.timers, '-inf', now, 'LIMIT', 0, 100)) do
+local function fire_timer(timer)
   -- Firing one timer may clear or move another.
-  if tonumber(call('ZSCORE', K.timers, timer) or math.huge) <= now then
-    call('ZREM', K.timers, timer)
-    local key, kind, id = timer:match('(%S+) (%S+) (%S+)')
-    local run = open_run(key)
-    local record = run and load_record(run, kind == 'request' and 'q' or 'x', id)
-    if record then fire[kind](record) end
+  if tonumber(call('ZSCORE', K.timers, timer) or math.huge) > now then return end
+  call('ZREM', K.timers, timer)
+  local key, kind, id = timer:match('(%S+) (%S+) (%S+)')
+  local run = open_run(key)
+  local record = run and load_record(run, kind == 'request' and 'q' or 'x', id)
+  if record then fire[kind](record) end
+end
+
+for _, timer in ipairs(due(K.timers, now, 50)) do
+  if not isolate('the timer ' .. timer, function() fire_timer(timer) end) then
+    call('ZADD', K.timers, now + SET_ASIDE_MS, timer)
   end
 end
 
-local more = reap(400)
+for _, job in ipairs(due(K.reaping_later, now, 1)) do
+  call('ZREM', K.reaping_later, job)
+  call('LPUSH', K.reaping, job)
+end
+local budget = 200
+while budget > 0 do
+  local job = call('LINDEX', K.reaping, 0)
+  if not job then break end
+  if not isolate('the cancelling ' .. job, function() budget = reap_first(budget) - 2 end) then
+    call('ZADD', K.reaping_later, now + SET_ASIDE_MS, call('LPOP', K.reaping))
+    budget = 0
+  end
+end
+more = more or budget <= 0
 
 local dropped = {}
-local expired = more and {} or call('ZRANGEBYSCORE', K.ended, '-inf', now - args.retention_ms, 'LIMIT', 0, 50)
-for _, key in ipairs(expired) do
-  local run = open_run(key)
-  call('ZREM', K.ended, key)
-  if run then
-    index_run(run, 'ZREM', '')
-    index_run(run, 'ZREM', run.status)
-    call('UNLINK', run.hash, K.log .. key, K.gate .. key, K.state .. 'r' .. key)
-    for queue, size in pairs(run.backlog) do
-      call('UNLINK', K.backlog .. key .. ':' .. queue)
-      add(backlog_changes, queue, -size)
-    end
-    if run.session == 'r' .. key then
-      if run.artifacts then dropped[run.session] = true end
-    elseif call('HINCRBY', K.sessions, run.session, -1) <= 0 then
-      call('HDEL', K.sessions, run.session)
-      call('UNLINK', K.state .. run.session)
-      dropped[run.session] = true
-    end
-    runs[key] = nil
+for _, key in ipairs(budget > 0 and due(K.ended, now - args.retention_ms, 50) or {}) do
+  local scope
+  if not isolate('the expiry ' .. key, function() scope = expire(key) end) then
+    call('ZADD', K.ended, now - args.retention_ms + SET_ASIDE_MS, key)
+  elseif scope then
+    dropped[scope] = true
   end
 end
 
-local held, flat = {}, call('HGETALL', K.held .. args.worker)
-for i = 1, #flat, 2 do held[flat[i]] = flat[i + 1] end
-local due = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
-return save_and_reply({
-  wait_ms = (more or #expired == 50) and 0 or due and math.max(due - now, 0),
-  held = held,
+local next_timer = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
+return reply({
+  wait_ms = more and 0 or next_timer and math.max(next_timer - now, 0),
+  elected = elect(),
+  roster = tonumber(call('HGET', K.upkeep, 'roster') or 0),
+  alive = call('ZCOUNT', K.leases, now, '+inf'),
+  failures = failures,
   dropped = dropped,
 })

@@ -47,29 +47,31 @@ local function cancel(x)
   settle(close(x, 'cancelled'))
 end
 
--- Gives true if there is more to do.
-local function reap(budget)
-  while budget > 0 do
-    local job = call('LINDEX', K.reaping, 0)
-    if not job then return false end
-    local key, id = job:match('(%S+) (%S+)')
-    local run = open_run(key)
-    local x = run and load(run, id)
-    if x and x.reap and x.open and x.reap <= x.children then
-      local field = 'x' .. get(run, 'k' .. id .. ':' .. x.reap)
-      x.reap = x.reap + 1
-      local loaded, child = run.records[field], load(run, field:sub(2))
-      if has_ended(child) then run.records[field] = loaded else cancel(child) end
-    else
-      call('LPOP', K.reaping)
-      if x and x.reap then
-        x.reap = nil
-        add(run, 'reaping', -1)
-      end
-    end
+-- Work on the first job of the list, if there is one. Gives what is left of the budget.
+local function reap_first(budget)
+  local job = call('LINDEX', K.reaping, 0)
+  if not job then return end
+  local key, id = job:match('(%S+) (%S+)')
+  local run = open_run(key)
+  local x = run and load(run, id)
+  while x and x.reap and x.open and x.reap <= x.children do
+    local field = 'x' .. get(run, 'k' .. id .. ':' .. x.reap)
+    x.reap = x.reap + 1
+    local loaded, child = run.records[field], load(run, field:sub(2))
+    if has_ended(child) then run.records[field] = loaded else cancel(child) end
     budget = budget - 1
+    if budget <= 0 or call('LINDEX', K.reaping, 0) ~= job then return budget end
   end
-  return true
+  call('LPOP', K.reaping)
+  if x and x.reap then
+    x.reap = nil
+    add(run, 'reaping', -1)
+  end
+  return budget - 1
+end
+
+local function reap(budget)
+  while budget and budget > 0 do budget = reap_first(budget) end
 end
 
 local function append(x, entry)

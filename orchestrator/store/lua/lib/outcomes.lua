@@ -89,17 +89,14 @@ function outcomes.stuck(x, turn)
   set_run_status(x.run, 'stuck')
 end
 
--- This worker lacks the code. The run is stuck once every worker of the queue has said so.
+-- This worker lacks the code. The run is stuck once each version of the code that serves the queue has said so.
 function outcomes.hand_back(x, turn)
+  local about = cjson.decode(call('HGET', K.workers, args.worker) or '{}')
   x.refused, x.refused_since = x.refused or {}, x.refused_since or now
-  x.refused[args.worker] = true
-  local hopeless = now - x.refused_since >= math.min(args.lease_ms, 3000)
-  for _, worker in ipairs(call('ZRANGEBYSCORE', K.leases, now, '+inf')) do
-    local about = call('HGET', K.workers, worker)
-    for _, queue in ipairs(about and cjson.decode(about).queues or {}) do
-      if queue == x.queue and not x.refused[worker] then hopeless = false end
-    end
-  end
+  x.refused[about.code or args.worker] = true
+  local roster, counted, versions = unpack(call('HMGET', K.upkeep, 'roster', 'counted', 'code ' .. x.queue))
+  local hopeless = roster == counted and now - x.refused_since >= math.min(args.lease_ms, 3000)
+  for version in (versions or ''):gmatch('%S+') do hopeless = hopeless and x.refused[version] end
   if hopeless then return outcomes.stuck(x, turn) end
   delay(x, math.min(100 + (now - x.refused_since) / 4, 1000))
 end

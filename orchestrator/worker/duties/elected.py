@@ -1,0 +1,21 @@
+"""The duties that only the elected worker does, beside the sweep. Each has a thread, so a slow one delays no timer."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from orchestrator.settings import Settings
+from orchestrator.store.connection import Store
+
+
+class Duty(NamedTuple):
+    name: str
+    act: Callable[[Store, Settings], object]
+    """One bounded round, which gives something true if there is more to do at once. If it raises, that is logged.
+
+    It must be safe beside itself: a worker that has lost the election finishes its round.
+    """
+    seconds: float
+    """The pause between rounds."""
+
+
+DUTIES: list[Duty] = []
