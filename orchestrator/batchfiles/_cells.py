@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from decimal import Decimal
@@ -18,6 +19,7 @@ _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "on", "wahr", "ja", "vr
 )
 _SHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!|SPILL!|CALC!)")
 _ROUNDED_ID = re.compile(r"\d[.,]\d+E\+\d+")
+_MOST_LISTED = 1000
 _RULES = ("enum", "const", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength")
 
 
@@ -39,21 +41,42 @@ class SheetNumber:
         return self.text
 
 
-def shown(cell: object) -> str:
+def shown(cell: object, longest: int = 40) -> str:
     """A cell for a message: short, and with control characters escaped."""
     text = str(cell)
-    return repr(text if len(text) <= 40 else text[:40] + "...")
+    return repr(text if len(text) <= longest else text[:longest] + "...")
+
+
+def listed(headings: Sequence[object], separator: str = ", ") -> str:
+    """Headings for a message. They are whole, so that one can be copied, unless no real file would have them."""
+    more = f" and {len(headings) - _MOST_LISTED:,} more" if len(headings) > _MOST_LISTED else ""
+    return separator.join(shown(heading, 200) for heading in headings[:_MOST_LISTED]) + more
+
+
+def is_id(name: str) -> bool:
+    return re.search(r"(^|_)id$", name) is not None
+
+
+def numbers_in(cells: Sequence[object]) -> list[Decimal]:
+    """Those of one column's cells that are numbers, for telling what kind of row or column this is."""
+    numbers = Numbers("", {cell for cell in cells if isinstance(cell, str)}, ".")
+    found = []
+    for cell in cells:
+        if isinstance(cell, SheetNumber):
+            found.append(cell.value)
+        elif isinstance(cell, str):
+            with suppress(CellError):
+                found.append(numbers.read(cell))
+    return found
 
 
 class CellReader:
     def __init__(self, column: Column, cells: Sequence[object], usual_mark: str | None) -> None:
         self._column = column
         texts = {cell.strip() for cell in cells if isinstance(cell, str)}
-        self._numbers = Numbers(
-            column.name, texts if column.kind in ("integer", "float", "decimal") else (), usual_mark
-        )
+        self._numbers = Numbers(column.name, texts if column.is_number else (), usual_mark)
         self._dates = Dates(texts if column.kind == "date" else ())
-        self._is_id = re.search(r"(^|_)id$", column.name) is not None
+        self._is_id = is_id(column.name)
         self._rules = _validators(column)
         self._choices = [choice for option in column.options for choice in option.get("enum", ())]
         self._known: dict[str, object] = {}

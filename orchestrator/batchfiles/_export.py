@@ -40,7 +40,8 @@ def _table(output: object) -> object:
     if not isinstance(output, dict):
         return output
     tables = [value for value in output.values() if isinstance(value, list) and all(isinstance(r, dict) for r in value)]
-    tables = [table for table in tables if table] or tables
+    # In a batch of no items, `summary` and `warnings` may be empty lists too.
+    tables = [table for table in tables if table] or ([[]] if output.get("items") == [] else tables)
     return tables[0] if len(tables) == 1 else output
 
 

@@ -1,36 +1,61 @@
 """Picks the reader for a file, and puts the file's name on whatever it refuses."""
 
+import logging
 from pathlib import PurePath
 from typing import Any
 
+from orchestrator.batchfiles._cells import listed
+from orchestrator.batchfiles._choices import ChoiceError, Choices, with_columns
 from orchestrator.batchfiles._delimited import read_delimited
+from orchestrator.batchfiles._file import BatchFile
 from orchestrator.batchfiles._json import is_lines, parse_json, parse_lines, plain
-from orchestrator.batchfiles._limits import MAX_BYTES, check_size
+from orchestrator.batchfiles._limits import MAX_BYTES, check_lines, check_size
 from orchestrator.batchfiles._rows import convert_records
 from orchestrator.batchfiles._shape import Schema, Shape, shape_of, takes_text
+from orchestrator.batchfiles._text import decoded, unfenced
 from orchestrator.errors import LimitError, WorkflowDataError
+from orchestrator.values import strict_json
+
+logger = logging.getLogger(__name__)
 
 _JSON = (".json", ".jsonl", ".ndjson")
 _WORKBOOKS = (".xlsx", ".xlsm")
 _TABLES = (".csv", ".tsv", ".tab", *_WORKBOOKS)
 
 
-def read_batch(name: str, data: bytes, schema: dict[str, Any] | None = None) -> object:
-    """The flow input, as plain JSON data, that the file `name` holds.
+def read_batch(name: str, data: bytes, schema: dict[str, Any] | None = None, choices: Choices | None = None) -> object:
+    """The `input` of `read_batch_file`. What was left out, and any warning, is logged."""
+    file = read_batch_file(name, data, schema, choices)
+    left_out = [f"Columns left out: {listed(file.left_out)}."] if file.left_out else []
+    for line in (*left_out, *file.notes, *file.warnings):
+        logger.warning("%r: %s", name, line)
+    return file.input
+
+
+def read_batch_file(
+    name: str, data: bytes, schema: dict[str, Any] | None = None, choices: Choices | None = None
+) -> BatchFile:
+    """The flow input that the file `name` holds, and how it was read.
 
     `schema` is the JSON Schema of the flow's input. With it, headings are matched to fields and cells are converted
     and checked; without it, the cells of a table stay text. Raises WorkflowDataError naming the row, the column and
-    the cause, or LimitError.
+    the cause, ChoiceError where `choices` can settle the matter, or LimitError.
     """
+    file = BatchFile()
     try:
-        return _read(PurePath(name).suffix.lower(), data, schema)
+        file.input = _read(PurePath(name).suffix.lower(), data, schema, choices or Choices(), file)
     except (WorkflowDataError, LimitError) as error:
-        raise type(error)(f"{name if name.isprintable() else repr(name)}: {error}") from None
+        message = f"{name if name.isprintable() else repr(name)}: {error}"
+        if isinstance(error, ChoiceError):
+            headings = error.headings or file.headings
+            raise ChoiceError(message, error.choice, error.options, headings, file.fields) from None
+        raise type(error)(message) from None
     except RecursionError:
         raise LimitError(f"{name!r}: its values are nested too deeply. Flatten them.") from None
+    return file
 
 
-def _read(suffix: str, data: bytes, schema: Schema | None) -> object:
+def _read(suffix: str, data: bytes, schema: Schema | None, choices: Choices, file: BatchFile) -> object:
     if len(data) > MAX_BYTES:
         raise LimitError(f"it is larger than {MAX_BYTES >> 20} MiB. Split it into several batches.")
     if suffix in (".xls", ".xlsb", ".ods", ".numbers"):
@@ -38,52 +63,50 @@ def _read(suffix: str, data: bytes, schema: Schema | None) -> object:
     if not data.strip():
         raise WorkflowDataError("it is empty. Save or export it again.")
     shape = shape_of(schema)
-    if suffix in _JSON:
-        return _read_json(_text(data), shape, lines=suffix != ".json")
-    if shape is None:
+    if shape is None and choices.columns:
+        raise WorkflowDataError("this flow takes one value, not a table, so it has no columns to choose.")
+    if shape is None and suffix not in _JSON:
         if suffix not in _TABLES and takes_text(schema):
-            return _text(data)
+            return decoded(data, file.notes)
         raise WorkflowDataError("this flow takes one value, not a table. Give its input as JSON, or pick a batch flow.")
-    if suffix in _WORKBOOKS:
+    if shape is not None:
+        file.fields = list(shape.fields)
+        shape = with_columns(shape, choices.columns)
+    if shape is not None and suffix in _WORKBOOKS:
         from orchestrator.batchfiles._workbook import read_workbook  # openpyxl is slow to import
 
-        return _wrapped(read_workbook(data, shape), shape)
-    text = _text(data)
-    if suffix not in _TABLES and text.lstrip().startswith(("[", "{")):
-        return _read_json(text, shape, lines=False)
-    return _wrapped(read_delimited(text, shape, preferred="\t" if suffix in (".tsv", ".tab") else ","), shape)
+        return _input(read_workbook(data, shape, choices, file), shape, file)
+    text = unfenced(decoded(data, file.notes))
+    check_lines(max(text.count("\n"), text.count("\r")))
+    if shape is None or suffix in _JSON or (suffix not in _TABLES and text.lstrip().startswith(("[", "{"))):
+        return _read_json(text, shape, file, lines=suffix in (".jsonl", ".ndjson"))
+    preferred = "\t" if suffix in (".tsv", ".tab") else ","
+    return _input(read_delimited(text, shape, choices, file, preferred), shape, file)
 
 
-def _text(data: bytes) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise WorkflowDataError(
-            f"line {line} is not UTF-8 text. Save the file as UTF-8 (in Excel: CSV UTF-8)."
-        ) from None
-
-
-def _read_json(text: str, shape: Shape | None, *, lines: bool) -> object:
+def _read_json(text: str, shape: Shape | None, file: BatchFile, *, lines: bool) -> object:
+    strict_json.check_size(text, "it")
     if is_lines(text) or (lines and not text.lstrip().startswith("[")):
         shape = shape or Shape()
-        return _wrapped(convert_records(parse_lines(text), shape, "line"), shape)
+        return _input(convert_records(parse_lines(text), shape, file, "line"), shape, file)
     document = parse_json(text)
     if shape is None or not (shape.columns or shape.value):
-        check_size(len(document) if isinstance(document, list) else 0)
+        file.rows = len(document) if isinstance(document, list) else None
+        check_size(file.rows or 0)
         return plain(document)
-    others: object = {}
+    others: dict[str, object] = {}
     if isinstance(document, dict):
         lists = [key for key, value in document.items() if isinstance(value, list)]
         if shape.wrapper in lists:
-            others = plain({key: value for key, value in document.items() if key != shape.wrapper})
+            others = {key: plain(value) for key, value in document.items() if key != shape.wrapper}
             document = document[shape.wrapper]
         elif len(lists) == 1 and _is_envelope(document, document[lists[0]], shape):
+            if beside := [key for key in document if key != lists[0]]:
+                file.notes.append(f"Left out: {listed(beside)}, beside the list.")
             document = document[lists[0]]
     records = document if isinstance(document, list) else [document]
     check_size(len(records))
-    rows = convert_records(list(enumerate(records, 1)), shape, "item")
-    return others | {shape.wrapper: rows} if shape.wrapper and isinstance(others, dict) else rows
+    return _input(convert_records(list(enumerate(records, 1)), shape, file, "item"), shape, file, others)
 
 
 def _is_envelope(document: dict[str, object], inner: list[object], shape: Shape) -> bool:
@@ -92,5 +115,7 @@ def _is_envelope(document: dict[str, object], inner: list[object], shape: Shape)
     return not any(map(shape.names, document)) and (len(document) == 1 or holds_rows)
 
 
-def _wrapped(rows: list[object], shape: Shape) -> object:
-    return {shape.wrapper: rows} if shape.wrapper else rows
+def _input(rows: list[Any], shape: Shape, file: BatchFile, others: dict[str, object] | None = None) -> object:
+    file.rows = len(rows)
+    items = [row["value"] for row in rows] if shape.bare else rows
+    return (others or {}) | {shape.wrapper: items} if shape.wrapper else items

@@ -17,28 +17,41 @@ class Column:
     required: bool = False
     nullable: bool = False
     options: tuple[Schema, ...] = ()
+    heading: str | None = None  # set where a person chose it
+
+    @property
+    def is_number(self) -> bool:
+        return self.kind in ("integer", "float", "decimal")
 
 
 @dataclass(frozen=True)
 class Shape:
     """With no `columns` and no `value`, any table is welcome and its cells stay as they are."""
 
-    columns: dict[str, Column] = field(default_factory=dict)  # by `match_key` of each name
+    columns: dict[str, Column] = field(default_factory=dict)  # by `match_key` of each name or chosen heading
     others: Column | Literal["drop", "refuse"] = Column("")  # what becomes of the columns that are not named
     value: Column | None = None  # set where an item may be a bare value instead of a row
     wrapper: str | None = None  # the field that holds the list, where the input is an object
+    fields: tuple[str, ...] = ()  # every name that a column can be chosen for
+    displaced: frozenset[str] = frozenset()  # by `match_key`, the fields whose column was chosen, or declined
+    bare: bool = False  # whether the items are the cells of the one chosen column
+
+    @property
+    def key(self) -> Column | None:
+        """The column that tells items apart."""
+        return next((column for column in self.columns.values() if column.required and not column.nullable), None)
 
     def names(self, heading: str) -> bool:
         return match_key(heading) in self.columns
 
-    def missing(self, keys: set[str]) -> list[str]:
-        return [column.name for key, column in self.columns.items() if column.required and key not in keys]
+    def missing(self, keys: set[str]) -> list[Column]:
+        return [col for key, col in self.columns.items() if (col.required or col.heading) and key not in keys]
 
 
 @lru_cache(maxsize=1024)
 def match_key(heading: str) -> str:
     """`Order ID`, `orderId` and `order_id` are the same column."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", heading).casefold()) or heading.strip()
 
 
 def field_name(heading: str) -> str:
@@ -77,13 +90,14 @@ def _list_shape(array: Schema, root: Schema, wrapper: str | None = None) -> Shap
     value = _column("value", {"anyOf": bare}, root, required=True) if bare else None
     if len(rows) != 1:
         # Several kinds of row have no one set of columns; the flow tells them apart itself.
-        return Shape(value=None if rows else value, wrapper=wrapper)
+        return Shape(value=None if rows else value, wrapper=wrapper, fields=("value",) if value and not rows else ())
     properties, required = rows[0].get("properties", {}), rows[0].get("required", ())
     columns = {match_key(name): _column(name, inner, root, name in required) for name, inner in properties.items()}
     extra = rows[0].get("additionalProperties", None if columns else True)
+    fields = tuple(properties)
     if extra is None or extra is False:
-        return Shape(columns, "drop" if extra is None else "refuse", value, wrapper)
-    return Shape(columns, _column("", extra, root, required=False), value if columns else None, wrapper)
+        return Shape(columns, "drop" if extra is None else "refuse", value, wrapper, fields)
+    return Shape(columns, _column("", extra, root, required=False), value if columns else None, wrapper, fields)
 
 
 def _column(name: str, schema: Schema | bool, root: Schema, required: bool) -> Column:

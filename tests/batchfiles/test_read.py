@@ -94,6 +94,7 @@ SAVED = {
     "title.csv": "Refunds, March; final\n\nExported,2026-03-31\n" + CSV,
     "title-semicolons.csv": "Refunds, March, final\n;;;\n" + CSV.replace(",", ";"),
     "blank-rows.csv": CSV.replace("\n", "\n,,,\n  \n"),
+    "total.csv": CSV + "Total,1247.06,,\n",
     "spaces.csv": CSV.replace(",", " , "),
     "trailing-separator.csv": CSV.replace("\n", ",\n"),
     "pasted-twice.csv": CSV.replace("A-7", ",".join(HEADER) + "\nA-7"),
@@ -133,11 +134,9 @@ REFUSED = {
     "quote.csv": (CSV.replace("00123", '"00123'), "row 2 cannot be read"),
     "rounded-id.csv": (CSV.replace("A-7", "1.23457E+11"), "row 3, column order_id: .* lost digits"),
     "twice.csv": (CSV.replace("disputed", "disputed,Order ID"), "'order_id' and 'Order ID' have the same name"),
-    "total.csv": (CSV + "Total,1247.06,,\n", "row 4 looks like a row of totals"),
     "header-only.csv": (",".join(HEADER), "a header but no rows"),
     "empty.csv": (b"", "it is empty"),
     "bom-only.csv": ("\ufeff", "it is empty"),
-    "latin.csv": (CSV.replace("A-7", "Ä").encode("cp1252"), "line 3 is not UTF-8"),
     "escape.csv": (CSV.replace("40", "\x1b[2J"), r"'\\x1b\[2J' is not a number"),
     "broken.json": ('[\n{"order_id": }]', "line 2, column 14 is not valid JSON"),
     "broken.jsonl": (RECORDS[0] + "\n\n{", "line 3, column 2 is not valid JSON"),
@@ -247,7 +246,7 @@ def test_order_ids_come_bare_or_in_rows(name, content):
 def test_another_heading_is_never_taken_for_an_id():
     with pytest.raises(WorkflowDataError, match="no column order_id"):
         read("a.csv", "invoice\n007\n", IDS)
-    with pytest.raises(WorkflowDataError, match="column order_id: the value is missing"):
+    with pytest.raises(WorkflowDataError, match="Its objects have the keys 'invoice"):
         read("a.json", '{"invoice": "007", "tags": ["8"]}', IDS)
 
 
@@ -297,3 +296,23 @@ def test_limits():
         archive.filelist[0].file_size = 2**30
     with pytest.raises(LimitError, match="unpacks to more than"):
         read("a.xlsx", packed.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("name", "parts", "limit"),
+    [
+        ("a.json", ("[", "[],", "[]]"), "750,000 lists and objects"),
+        ("a.jsonl", ("[", "0,", "0]"), "3,000,000 values"),
+        ("a.jsonl", ("1", "\n", "2"), "2,097,152 lines"),
+        ("a.csv", ("order_id\n", ",,,,", "1"), "10,000,000 cells"),
+    ],
+)
+def test_a_small_file_of_very_many_parts_is_refused(name, parts, limit):
+    with pytest.raises(LimitError, match=limit):
+        read(name, parts[0] + parts[1] * 3_000_000 + parts[2], None)
+
+
+def test_the_json_in_all_cells_counts_together():
+    cell = '"[' + "[]," * 30_000 + '[]]"\n'
+    with pytest.raises(LimitError, match="the JSON in its cells"):
+        read("a.csv", "tags\n" + cell * 30, list[create_model("Tagged", tags=(list, ...))])
