@@ -5,11 +5,14 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from orchestrator.batchfiles._cells import listed
-from orchestrator.batchfiles._choices import ChoiceError
+from orchestrator.batchfiles._choices import BatchFileError
 from orchestrator.batchfiles._file import BatchFile
 from orchestrator.batchfiles._shape import Column, Shape, field_name, match_key
 
-_MONEY = {"amount", "amt", "total", "subtotal", "sum", "gross", "net", "price", "value", "betrag", "summe", "montant"}
+_MONEY = {
+    "amount", "amt", "betrag", "credit", "due", "eur", "gbp", "gross", "montant", "net", "partial", "payout", "price",
+    "refund", "subtotal", "sum", "summe", "total", "usd", "value",
+}  # fmt: skip
 # With one of these, a heading is an export's own figure, such as `Discount Amount`, and no other name for a field.
 _QUALIFIERS = {
     "balance", "captured", "converted", "discount", "disputed", "fee", "fees", "gross", "handling", "insurance", "item",
@@ -27,10 +30,14 @@ def check_amounts(shape: Shape, left_out: Mapping[str, Iterable[object]], repeat
     chosen = {_stem(name) for name in shape.fields if match_key(name) in shape.displaced}
     # `amount` and `amount_cents` are one quantity, so a choice for either settles both.
     open_fields = [column for column in optional if _stem(column.name) not in chosen]
-    figures = [heading for heading, cells in left_out.items() if open_fields and _holds_numbers(cells)]
+    figures = {heading: _figure(cells) for heading, cells in left_out.items() if open_fields}
     for stem in dict.fromkeys(_stem(column.name) for column in open_fields):
         columns = [column for column in open_fields if _stem(column.name) == stem]
-        rivals = [name for name in figures if _names(name, columns) or (stem in _MONEY and _words(name) & _MONEY)]
+        rivals = [
+            heading
+            for heading, figure in figures.items()
+            if figure and (_names(heading, columns) or (stem in _MONEY and _is_money(heading, figure)))
+        ]
         if rivals:
             _check(columns, rivals, repeats, file)
 
@@ -41,14 +48,16 @@ def _check(columns: Sequence[Column], rivals: Sequence[str], repeats: set[str], 
     likely = [heading for heading in rivals if _names(heading, columns)]
     if likely:
         candidates = [file.used[fed], *likely] if fed else likely
-        raise ChoiceError(
+        raise BatchFileError(
             f"{name} may be meant to come from {listed(candidates, ' or ')}. Choose its column, or none.",
+            choice="columns",
             options=[f"{name}={heading}" for heading in (*candidates, "")],
         )
     if fed in repeats:
-        raise ChoiceError(
+        raise BatchFileError(
             f"{listed([file.used[name]])} is given on several lines of one item, so it may be each line's figure and "
             f"not the item's {name}. Choose the column for {name}, or none.",
+            choice="columns",
             options=[f"{name}=", f"{name}={file.used[name]}"],
         )
     if fed:
@@ -81,5 +90,10 @@ def _names(heading: str, columns: Sequence[Column]) -> bool:
     return bool(difflib.get_close_matches(stem, words, 1, 0.8)) or words <= described | synonyms
 
 
-def _holds_numbers(cells: Iterable[object]) -> bool:
-    return any(_FIGURE.fullmatch(str(cell)) for cell in cells)
+def _figure(cells: Iterable[object]) -> str | None:
+    """The column's first, if it has any."""
+    return next(filter(_FIGURE.fullmatch, map(str, cells)), None)
+
+
+def _is_money(heading: str, figure: str) -> bool:
+    return bool(_words(heading) & _MONEY or re.fullmatch(r"\D*[\d,.' ]*\d[.,]\d\d?\D*", figure))

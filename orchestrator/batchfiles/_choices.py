@@ -1,8 +1,8 @@
 """What a person says about a file, where the file alone does not settle it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal
+from typing import Any, Literal, Self
 
 from orchestrator.batchfiles._cells import shown
 from orchestrator.batchfiles._shape import Column, Shape, match_key
@@ -25,24 +25,33 @@ class Choices:
         if self.incomplete_rows not in (None, "skip"):
             raise WorkflowDataError(f"incomplete_rows can only be skip, not {shown(self.incomplete_rows)}.")
 
+    @classmethod
+    def parse(cls, columns: Iterable[str], hidden_rows: Any = None, incomplete_rows: Any = None) -> Self:
+        """From text, as a command line or a form has it: each column as FIELD=HEADING, and "" for no choice."""
+        chosen: dict[str, str] = {}
+        for text in columns:
+            name, equals, heading = text.partition("=")
+            if not (name.strip() and equals):
+                raise WorkflowDataError(f"Give a column as FIELD=HEADING, such as order_id=Name, not {shown(text)}.")
+            if chosen.setdefault(name.strip(), heading) != heading:
+                raise WorkflowDataError(f"Two columns are chosen for {shown(name)}. Keep one.")
+        return cls(chosen, hidden_rows or None, incomplete_rows or None)
 
-class ChoiceError(WorkflowDataError):
-    """The file can be read once a person has chosen.
 
-    `choice` names the attribute of `Choices`, and `options` are values for it: for `columns`, as FIELD=HEADING.
-    `headings` are the file's, and `fields` the flow's.
+class BatchFileError(WorkflowDataError):
+    """A file that cannot be read as it is, with what was learned of it, as in `BatchFile`.
+
+    Where a person can settle the matter, `choice` names the attribute of `Choices`, and `options` are values for it,
+    as `Choices.parse` takes them.
     """
 
     def __init__(
-        self,
-        message: str,
-        choice: Choice = "columns",
-        options: Sequence[str] = (),
-        headings: Sequence[str] = (),
-        fields: Sequence[str] = (),
+        self, message: str, choice: Choice | None = None, options: Sequence[str] = (), headings: Sequence[str] = ()
     ) -> None:
         super().__init__(message)
-        self.choice, self.options, self.headings, self.fields = choice, list(options), list(headings), list(fields)
+        self.choice, self.options, self.headings = choice, list(options), list(headings)
+        self.fields: list[str] = []
+        self.hidden_rows = 0
 
 
 def with_columns(shape: Shape, chosen: Mapping[str, str]) -> Shape:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from orchestrator.batchfiles._cells import is_id, numbers_in, shown
-from orchestrator.batchfiles._choices import ChoiceError, Choices
+from orchestrator.batchfiles._choices import BatchFileError, Choices
 from orchestrator.batchfiles._file import BatchFile, counted
 from orchestrator.batchfiles._shape import Column
 from orchestrator.errors import WorkflowDataError
@@ -62,7 +62,7 @@ class Lines:
         hidden = [row.number for row in body if row.hidden]
         self._file.hidden_rows = len(hidden)
         if hidden and choices.hidden_rows is None:
-            raise ChoiceError(
+            raise BatchFileError(
                 f"it hides or filters out {counted(hidden)}, and shows {len(body) - len(hidden):,}. "
                 "Say whether to skip the hidden rows or to include them.",
                 "hidden_rows",
@@ -125,7 +125,7 @@ class Lines:
         name = self._used[key].name
         if incomplete and choices.incomplete_rows is None:
             more = f" In all, it is missing in {counted(incomplete)}." if len(incomplete) > 1 else ""
-            raise ChoiceError(
+            raise BatchFileError(
                 f"row {incomplete[0]}, column {name}: the value is missing.{more} Fill it in, or skip such rows.",
                 "incomplete_rows",
                 ["skip"],

@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any
 
 from orchestrator.batchfiles._cells import listed
-from orchestrator.batchfiles._choices import ChoiceError, Choices, with_columns
+from orchestrator.batchfiles._choices import BatchFileError, Choices, with_columns
 from orchestrator.batchfiles._delimited import read_delimited
 from orchestrator.batchfiles._file import BatchFile
 from orchestrator.batchfiles._json import is_lines, parse_json, parse_lines, plain
@@ -38,20 +38,21 @@ def read_batch_file(
     """The flow input that the file `name` holds, and how it was read.
 
     `schema` is the JSON Schema of the flow's input. With it, headings are matched to fields and cells are converted
-    and checked; without it, the cells of a table stay text. Raises WorkflowDataError naming the row, the column and
-    the cause, ChoiceError where `choices` can settle the matter, or LimitError.
+    and checked; without it, the cells of a table stay text. Raises BatchFileError naming the row, the column and
+    the cause, or LimitError.
     """
-    file = BatchFile()
+    file, label = BatchFile(), name if name.isprintable() else repr(name)
     try:
         file.input = _read(PurePath(name).suffix.lower(), data, schema, choices or Choices(), file)
-    except (WorkflowDataError, LimitError) as error:
-        message = f"{name if name.isprintable() else repr(name)}: {error}"
-        if isinstance(error, ChoiceError):
-            headings = error.headings or file.headings
-            raise ChoiceError(message, error.choice, error.options, headings, file.fields) from None
-        raise type(error)(message) from None
+    except LimitError as error:
+        raise LimitError(f"{label}: {error}") from None
+    except WorkflowDataError as error:
+        cause = error if isinstance(error, BatchFileError) else BatchFileError("")
+        refusal = BatchFileError(f"{label}: {error}", cause.choice, cause.options, cause.headings or file.headings)
+        refusal.fields, refusal.hidden_rows = file.fields, file.hidden_rows
+        raise refusal from None
     except RecursionError:
-        raise LimitError(f"{name!r}: its values are nested too deeply. Flatten them.") from None
+        raise LimitError(f"{label}: its values are nested too deeply. Flatten them.") from None
     return file
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from orchestrator.batchfiles._amounts import check_amounts
 from orchestrator.batchfiles._cells import OMIT, CellReader, listed, shown
-from orchestrator.batchfiles._choices import ChoiceError
+from orchestrator.batchfiles._choices import BatchFileError
 from orchestrator.batchfiles._file import BatchFile
 from orchestrator.batchfiles._json import plain
 from orchestrator.batchfiles._limits import check_size
@@ -41,10 +41,11 @@ def columns_for(headings: Sequence[str], shape: Shape, place: str, *, rename: bo
     return columns
 
 
-def no_column(missing: Sequence[Column], place: str, headings: Sequence[str]) -> ChoiceError:
+def no_column(missing: Sequence[Column], place: str, headings: Sequence[str]) -> BatchFileError:
     names = ", ".join(listed([column.heading]) if column.heading else column.name for column in missing)
-    return ChoiceError(
+    return BatchFileError(
         f"it has no column {names}. {place} {listed(headings)}. Choose the column, or add or rename the heading.",
+        choice="columns",
         options=[f"{column.name}=HEADING" for column in missing],
         headings=headings,
     )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from orchestrator.batchfiles._amounts import check_amounts
 from orchestrator.batchfiles._cells import OMIT, listed, shown
-from orchestrator.batchfiles._choices import ChoiceError, Choices
+from orchestrator.batchfiles._choices import BatchFileError, Choices
 from orchestrator.batchfiles._file import BatchFile, counted
 from orchestrator.batchfiles._limits import HEADER_SEARCH_ROWS, check_lines, check_size
 from orchestrator.batchfiles._lines import Lines, Row
@@ -127,9 +127,10 @@ def _read_values(
     if shape.columns and (wide or not headless):
         raise _no_header(rows, shape)
     if wide:
-        raise ChoiceError(
+        raise BatchFileError(
             f"row {wide.number} has several cells, but the flow takes one value a row. Keep one column, or choose one "
             f"of {listed(wide.filled)}.",
+            choice="columns",
             options=["value=HEADING"],
             headings=list(map(str, wide.filled)),
         )
@@ -150,7 +151,7 @@ def _is_code(text: str) -> bool:
     return re.search(r"\d", text) is not None and " " not in text
 
 
-def _no_header(rows: Sequence[Row], shape: Shape) -> ChoiceError:
+def _no_header(rows: Sequence[Row], shape: Shape) -> BatchFileError:
     nearest = max(rows[:HEADER_SEARCH_ROWS], key=lambda row: (header_score(row, shape), len(row.filled)))
     missing = shape.missing(_keys(nearest)) or list(shape.columns.values())
     return no_column(missing, f"Row {nearest.number} holds", list(map(str, nearest.filled)))

@@ -108,7 +108,7 @@ def _hidden(sheet: Any) -> tuple[set[int], list[range]]:
     parser = expat.ParserCreate(namespace_separator=" ")
     parser.StartElementHandler = note
     # openpyxl tells this only of a workbook that it has loaded whole, which takes many times the memory.
-    with sheet._get_source() as source:
+    with sheet._get_source() as source:  # noqa: SLF001
         parser.ParseFile(source)
     return rows, columns
 

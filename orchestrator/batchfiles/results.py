@@ -30,6 +30,13 @@ class Results:
     def alarm(self) -> str | None:
         return alarm(self.bad, self.total)
 
+    @property
+    def details(self) -> Row:
+        """The other fields, without what the tally says, and the amounts where a summary gives them for people."""
+        said = {name for name, value in self.others.items() if value == self.tally}
+        said |= {"amounts"} if self.summary else set()
+        return {name: value for name, value in self.others.items() if name not in said}
+
     def first(self, count: int) -> list[Row]:
         """Of a longer table, the bad and the rare outcomes, since those are the ones that somebody has to look at."""
         if self.field is None or len(self.rows) <= count:

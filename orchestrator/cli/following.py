@@ -2,12 +2,13 @@
 
 import contextlib
 import time
+from collections.abc import Callable
 
 from orchestrator.cli import hints, questions, report
 from orchestrator.cli.connection import Connection
 from orchestrator.cli.progress import Progress
 from orchestrator.cli.run_workers import RunWorkers
-from orchestrator.cli.terminal import print_json, remark, say
+from orchestrator.cli.terminal import remark, say
 from orchestrator.client.models import RunInfo, RunSummary
 from orchestrator.errors import UnavailableError
 
@@ -19,18 +20,26 @@ _WAKING_SECONDS = 0.5
 
 
 def follow(
-    connection: Connection, run: RunSummary, concurrency: int, by: str | None, *, ask: bool, as_json: bool
+    connection: Connection,
+    run: RunSummary,
+    concurrency: int,
+    by: str | None,
+    *,
+    ask: bool,
+    quiet: bool,
+    show: Callable[[RunInfo], None],
 ) -> RunInfo | None:
-    """Prints how the run stands when it no longer moves, and returns that. None after Ctrl-C."""
-    if not as_json:
+    """Shows how the run stands when it no longer moves, and returns that. None after Ctrl-C."""
+    if not quiet:
         remark(f"Run {run.id}", "dim")
     if run.status not in _OPEN:
-        return _printed(connection, connection.views.info(run.id), as_json)
+        show(info := connection.views.info(run.id))
+        return info
     with contextlib.closing(RunWorkers(connection, run, concurrency)) as run_workers:
-        follower = _Follower(connection, run, run_workers, quiet=as_json)
+        follower = _Follower(connection, run, run_workers, quiet)
         try:
             info = follower.watch()
-            if ask and not as_json and questions.on_terminal():
+            if ask and not quiet and questions.on_terminal():
                 info = follower.converse(info, by)
         except KeyboardInterrupt:
             fate = "is kept. Its running nodes get 30 s to finish" if connection.embedded else "goes on"
@@ -38,15 +47,8 @@ def follow(
             remark(f"  Cancel:    {hints.about('cancel', run.id)}")
             return None
         # Before the worker stops, which may first have another run's node to finish.
-        return _printed(connection, info, as_json)
-
-
-def _printed(connection: Connection, info: RunInfo, as_json: bool) -> RunInfo:
-    if as_json:
-        print_json(info.model_dump(mode="json"))
-    else:
-        report.print_outcome(connection, info)
-    return info
+        show(info)
+        return info
 
 
 class _Follower:

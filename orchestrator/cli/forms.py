@@ -7,6 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from orchestrator.cli.terminal import brief, one_line, remark
+from orchestrator.values import strict_json
 
 Schema = dict[str, Any]
 
@@ -119,6 +120,6 @@ def _value(field: Schema, text: str) -> object:
         if text == (choice if isinstance(choice, str) else json.dumps(choice)):
             return choice
     if kind != "string" and text.startswith(("{", "[")):
-        with suppress(ValueError):
-            return json.loads(text)
+        with suppress(ValueError, RecursionError):
+            return strict_json.loads(text)
     return text

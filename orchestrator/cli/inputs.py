@@ -1,22 +1,31 @@
 """Reading the values that a command is given, and refusing those that cannot be right before anything starts."""
 
+import io
+import os
+import shlex
 import sys
-from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
-from orchestrator.errors import InvalidAnswerError, WorkflowDataError
+from orchestrator.cli.terminal import remark
+from orchestrator.errors import InvalidAnswerError, LimitError, WorkflowDataError
 from orchestrator.values import strict_json
 
 Schema = dict[str, Any]
 STDIN = "-"
+_FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".xls")
 
 
 def parse(text: str, what: str, *, or_text: bool = False) -> Any:
     """`text` as JSON. With `or_text`, what does not begin like JSON is itself the value."""
+    from orchestrator.settings import load_settings
+
+    like_json = not or_text or text.lstrip().startswith(("{", "[", '"'))
+    if like_json:
+        strict_json.check_size(text, what, load_settings().max_items)
     try:
         return strict_json.loads(text)
     except (ValueError, RecursionError) as error:
-        if or_text and not text.lstrip().startswith(("{", "[", '"')):
+        if not like_json:
             return text
         raise WorkflowDataError(
             f"{what} is not valid JSON: {error}. Put text and keys in double quotes, "
@@ -26,10 +35,24 @@ def parse(text: str, what: str, *, or_text: bool = False) -> Any:
 
 def read(argument: str, what: str) -> str:
     """The argument itself, or for "-" standard input."""
+    if argument != STDIN:
+        return argument
+    from orchestrator.settings import load_settings
+
+    most = 2 * load_settings().max_value_bytes  # A value is stored without its indentation.
+    data = standard_input().read(most + 1)
+    if len(data) > most:
+        raise LimitError(
+            f"{what} is longer than {most:,} bytes. Send less at a time, or raise ORCHESTRATOR_MAX_VALUE_BYTES."
+        )
     try:
-        return sys.stdin.buffer.read().decode("utf-8-sig").removesuffix("\n") if argument == STDIN else argument
+        return data.decode("utf-8-sig").removesuffix("\n")
     except UnicodeDecodeError:
         raise WorkflowDataError(f"{what} is not UTF-8 text. Convert it to UTF-8.") from None
+
+
+def standard_input() -> BinaryIO:
+    return sys.stdin.buffer if sys.stdin else io.BytesIO()
 
 
 def takes_text(schema: Schema | None) -> bool:
@@ -47,26 +70,25 @@ def _forms(schema: Schema) -> list[Schema]:
 
 
 def from_argument(text: str, flow: str, schema: Schema | None) -> Any:
-    text = read(text, "The input")
+    is_file = text != STDIN and os.path.isfile(text)
+    hint = f"To read the input from that file, write --file {shlex.quote(text)}"
+    try:
+        value = _value(read(text, "The input"), flow, schema)
+    except WorkflowDataError:
+        if is_file or text.lower().endswith(_FILE_ENDINGS):
+            raise WorkflowDataError(f"The argument is the input itself, not the name of a file. {hint}") from None
+        raise
+    if is_file and value == text:
+        remark(f"The input is the text {text!r}. {hint}", "yellow")
+    return value
+
+
+def _value(text: str, flow: str, schema: Schema | None) -> Any:
     value = parse(text, "The input", or_text=takes_text(schema))
     only_text = schema is not None and all(form.get("type") in ("string", "null") for form in _forms(schema))
     if only_text and isinstance(value, int | float):
         value = text.strip()  # An id such as 1042 or 1.10, as it was typed.
     check(value, flow, schema)
-    return value
-
-
-def from_file(path: Path, flow: str, schema: Schema | None) -> Any:
-    from orchestrator.batchfiles import MAX_BYTES, read_batch
-
-    try:
-        with sys.stdin.buffer if str(path) == STDIN else path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise WorkflowDataError(f"Cannot read {path}: {error.strerror}. Check the path after --file.") from None
-    value = read_batch("standard input" if str(path) == STDIN else path.name, data, schema)
-    if not isinstance(value, list):  # Rows have been checked cell by cell.
-        check(value, flow, schema)
     return value
 
 

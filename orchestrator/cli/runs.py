@@ -107,6 +107,8 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree, with inputs, outputs, attempts and times."""
+    from orchestrator.batchfiles.results import results_of
+    from orchestrator.cli.report import print_lines
     from orchestrator.cli.tree import print_tree, read_tree
 
     with connect() as connection:
@@ -117,6 +119,7 @@ def show(
             return print_json(info.model_dump(mode="json") | {"tree": tree.as_json()})
         _print_head(info, full)
         print_tree(run_id, tree, None if full else _VALUE_WIDTH)
+        print_lines(results_of(info.output))
         if info.requests:
             say()
             hints.print_how_to_answer(connection, info)

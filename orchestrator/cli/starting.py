@@ -1,12 +1,13 @@
 """`run` and `start`."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from orchestrator.cli import inputs
+from orchestrator.cli import files, inputs, questions
 from orchestrator.cli.code import load_catalog, local_flow
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.hints import note_if_idle
@@ -15,15 +16,12 @@ from orchestrator.cli.terminal import print_json, print_text
 from orchestrator.errors import ConflictError, NotFoundError, OrchestratorError, WorkflowDataError
 
 if TYPE_CHECKING:
+    from orchestrator.batchfiles import BatchFile, Choices
     from orchestrator.client.models import Flow, RunInfo, RunSummary
 
 Input = Annotated[
     str | None,
     typer.Argument(metavar="JSON", help="The input. Plain text will do where the flow takes text; - reads it in."),
-]
-File = Annotated[
-    Path | None,
-    typer.Option("--file", "-f", metavar="FILE", help="Take the input from CSV, TSV, JSON, JSON Lines or XLSX."),
 ]
 NewRunId = Annotated[
     str | None, typer.Option("--run-id", metavar="ID", help="Name the run. The same id again gives the same run.")
@@ -31,6 +29,11 @@ NewRunId = Annotated[
 State = Annotated[str | None, typer.Option(metavar="JSON", help="The first state, as an object.")]
 SessionId = Annotated[str | None, typer.Option(metavar="ID", help="Share state with the other runs of this session.")]
 UserId = Annotated[str | None, typer.Option(metavar="ID", help="Whose user: state the run sees.")]
+DryRunFlag = Annotated[
+    bool, typer.Option("--dry-run", help="Show what was read and what the flow would do, and do not start it.")
+]
+
+_CONCURRENCY = 4
 
 
 def register(app: typer.Typer) -> None:
@@ -41,7 +44,11 @@ def register(app: typer.Typer) -> None:
 def run(
     flow: FlowName,
     input: Input = None,
-    file: File = None,
+    file: files.File = None,
+    columns: files.Columns = None,
+    hidden_rows: files.HiddenRows = None,
+    incomplete_rows: files.IncompleteRows = None,
+    dry_run: DryRunFlag = False,
     run_id: NewRunId = None,
     state: State = None,
     session_id: SessionId = None,
@@ -50,23 +57,38 @@ def run(
     no_ask: Annotated[bool, typer.Option("--no-ask", help="Leave questions open, also on a terminal.")] = False,
     concurrency: Annotated[
         int, typer.Option(min=1, metavar="N", help="How many nodes run at once, on the embedded default.")
-    ] = 4,
+    ] = _CONCURRENCY,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit with 1 if any item failed or is unknown.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Start a run, or carry one on, and follow it.
 
     Exits with 0 if it completes, 1 if it fails, 2 for bad usage or input, and 3 if it waits for a person.
     """
+    from orchestrator.cli import report
     from orchestrator.cli.following import follow
 
-    order = _Order(flow, input, file, run_id, state, session_id, user_id, by)
+    choices = files.choices(file, columns, hidden_rows, incomplete_rows)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, by)
     with connect() as connection:
-        info = follow(connection, order.place(connection), concurrency, by, ask=not no_ask, as_json=as_json)
-        if info is None:
-            raise typer.Exit(Exit.INTERRUPTED)
-        if _lacked_input(connection, info):
+        if dry_run:
+            raise typer.Exit(order.dry_run(connection, concurrency, strict=strict, as_json=as_json))
+        started = order.place(connection, confirm=not (no_ask or as_json) and questions.on_terminal())
+        show = report.print_as_json if as_json else functools.partial(report.print_outcome, connection)
+        info = follow(connection, started, concurrency, by, ask=not no_ask, quiet=as_json, show=show)
+        if info and _lacked_input(connection, info):
             raise WorkflowDataError(f"{flow} was given no input. Give it as JSON, or with --file.")
-    raise typer.Exit({"completed": Exit.COMPLETED, "waiting": Exit.WAITING}.get(info.status, Exit.FAILED))
+    raise typer.Exit(_exit_code(info, strict))
+
+
+def _exit_code(info: "RunInfo | None", strict: bool) -> Exit:
+    from orchestrator.batchfiles.results import results_of
+
+    if info is None:
+        return Exit.INTERRUPTED
+    if strict and results_of(info.output).bad:
+        return Exit.FAILED
+    return {"completed": Exit.COMPLETED, "waiting": Exit.WAITING}.get(info.status, Exit.FAILED)
 
 
 def _lacked_input(connection: Connection, info: "RunInfo") -> bool:
@@ -81,7 +103,11 @@ def _lacked_input(connection: Connection, info: "RunInfo") -> bool:
 def start(
     flow: FlowName,
     input: Input = None,
-    file: File = None,
+    file: files.File = None,
+    columns: files.Columns = None,
+    hidden_rows: files.HiddenRows = None,
+    incomplete_rows: files.IncompleteRows = None,
+    dry_run: DryRunFlag = False,
     run_id: NewRunId = None,
     state: State = None,
     session_id: SessionId = None,
@@ -90,9 +116,12 @@ def start(
     as_json: AsJson = False,
 ) -> None:
     """Start a run and print its id, without waiting."""
-    order = _Order(flow, input, file, run_id, state, session_id, user_id, by)
+    choices = files.choices(file, columns, hidden_rows, incomplete_rows)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, by)
     with connect() as connection:
-        started = order.place(connection)
+        if dry_run:
+            raise typer.Exit(order.dry_run(connection, _CONCURRENCY, strict=False, as_json=as_json))
+        started = order.place(connection, confirm=False)
         if as_json:
             print_json(connection.views.info(started.id).model_dump(mode="json"))
         else:
@@ -107,6 +136,7 @@ class _Order:
     flow: str
     input: str | None
     file: Path | None
+    choices: "Choices | None"
     run_id: str | None
     state: str | None
     session_id: str | None
@@ -117,15 +147,41 @@ class _Order:
         if self.input is not None and self.file is not None:
             raise WorkflowDataError("The input is given twice, as JSON and with --file. Leave one out.")
 
-    def place(self, connection: Connection) -> "RunSummary":
+    def place(self, connection: Connection, *, confirm: bool) -> "RunSummary":
+        """With `confirm`, a file's warnings are put to the person first."""
         flow = self._describe(connection)
         if existing := self._carried_on(connection):
             return existing
-        value = self._value(flow.input_schema if flow else None)
-        state = None if self.state is None else inputs.parse(self.state, "--state")
+        value, file = self._value(flow)
+        if file:
+            files.remark_on(file)
+            if confirm and file.warnings and not _agreed("Start all the same?"):
+                raise OrchestratorError("Nothing was started.")
+        return self._start(connection, self.flow, value, self.run_id)
+
+    def dry_run(self, connection: Connection, concurrency: int, *, strict: bool, as_json: bool) -> Exit:
+        from orchestrator.cli.dry_run import DryRun
+
+        flow = self._describe(connection)
+        value, file = self._value(flow)
+        dry_run = DryRun(self.flow, flow, value, file, as_json)
+        if not (flow and flow.preview):
+            dry_run.without_preview()
+            return Exit.COMPLETED
+        state = self._state()
+        if isinstance(state, dict) and any(self.session_id or key.startswith(("app:", "user:")) for key in state):
+            raise WorkflowDataError("A dry run changes nothing, and this --state would outlast it. Leave it out.")
+        # Under an id of its own, so that --run-id stays free for the real run.
+        preview = self._start(connection, flow.preview, value, None)
+        return _exit_code(dry_run.with_preview(connection, preview, concurrency), strict)
+
+    def _start(self, connection: Connection, flow: str, value: Any, run_id: str | None) -> "RunSummary":
         by = self.by or self.user_id or login_name()
-        started = connection.client.start(self.flow, value, self.run_id, state, self.session_id, self.user_id, by=by)
+        started = connection.client.start(flow, value, run_id, self._state(), self.session_id, self.user_id, by=by)
         return connection.views.summary(started.id)
+
+    def _state(self) -> Any:
+        return None if self.state is None else inputs.parse(self.state, "--state")
 
     def _describe(self, connection: Connection) -> "Flow | None":
         """What the workers that will run the flow know of it. None if there has never been one."""
@@ -164,12 +220,21 @@ class _Order:
             )
         return existing
 
-    def _value(self, schema: dict[str, Any] | None) -> Any:
+    def _value(self, flow: "Flow | None") -> tuple[Any, "BatchFile | None"]:
+        schema = flow.input_schema if flow else None
         if self.file is not None:
-            return inputs.from_file(self.file, self.flow, schema)
+            file = files.read(self.file, self.flow, schema, self.choices)
+            return file.input, file
         if self.input is not None:
-            return inputs.from_argument(self.input, self.flow, schema)
+            return inputs.from_argument(self.input, self.flow, schema), None
         if inputs.needs_input(schema) and not (self.state or self.session_id):
             missing = f"There is no run {self.run_id!r} to carry on, and " if self.run_id else ""
             raise WorkflowDataError(f"{missing}{self.flow} needs an input. Give it as JSON, or with --file.")
-        return None
+        return None, None
+
+
+def _agreed(question: str) -> bool:
+    try:
+        return typer.confirm(question)
+    except typer.Abort:
+        return False

@@ -32,9 +32,9 @@ from orchestrator.web.parameters import (
     RunId,
     Served,
     Submitter,
-    parse_json,
 )
 from orchestrator.web.refusals import Refusal
+from orchestrator.web.routing import StrictRoute
 from orchestrator.web.service import RequestFilter
 
 _MEDIA = {"csv": "text/csv", "json": "application/json", "jsonl": "application/x-ndjson"}
@@ -67,11 +67,6 @@ class _Json(JSONResponse):
         return json.dumps(content, separators=(",", ":")).encode()
 
 
-async def _strict_body(request: Request) -> None:
-    if body := await request.body():
-        parse_json(body)
-
-
 def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
     return {status: {"model": Refusal} for status in statuses}
 
@@ -93,8 +88,8 @@ router = APIRouter(
     dependencies=[Depends(HTTPBearer(auto_error=False))],
     responses=_refusals(401, 403, 422, 429, 503),
     default_response_class=_Json,
+    route_class=StrictRoute,
 )
-_WITH_BODY = [Depends(_strict_body)]
 
 
 @open_router.get("/healthz", responses=_refusals(503))
@@ -120,7 +115,6 @@ def list_flows(service: Served, _: Reader) -> Page[models.Flow]:
 @router.post(
     "/api/runs",
     status_code=201,
-    dependencies=_WITH_BODY,
     responses={200: {"model": RunInfo, "description": "A repeat"}} | _refusals(400, 409, 413),
 )
 def start_run(service: Served, caller: Submitter, body: NewRun, response: Response) -> RunInfo:
@@ -213,7 +207,7 @@ def get_request(service: Served, caller: Anyone, request_id: str) -> models.Requ
     return service.request(caller, request_id)
 
 
-@router.post("/api/requests/{request_id}/answer", dependencies=_WITH_BODY, responses=_refusals(400, 404, 409, 413))
+@router.post("/api/requests/{request_id}/answer", responses=_refusals(400, 404, 409, 413))
 def answer_request(service: Served, caller: Anyone, request_id: str, body: Answer) -> models.Request:
     """The first valid answer wins. Its sender may repeat it."""
     service.answer(caller, request_id, body.value, body.opened_at)

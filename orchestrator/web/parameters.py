@@ -1,14 +1,15 @@
 """What routes are given."""
 
 from typing import Annotated, Any
-from urllib.parse import unquote
 
 import pydantic_core
 from fastapi import Depends, Path, Query, Request
 from pydantic import AfterValidator
 
 from orchestrator.errors import WorkflowDataError
+from orchestrator.settings import Settings
 from orchestrator.values import strict_json
+from orchestrator.web.rendering import from_segment
 from orchestrator.web.roles import Caller
 from orchestrator.web.service import Service
 
@@ -48,16 +49,20 @@ Auditor = Annotated[Caller, _with_role("audit")]
 Operator = Annotated[Caller, _with_role("operate")]
 Reviewer = Annotated[Caller, Depends(_with_inbox)]
 
-RunId = Annotated[str, Path(description="Percent-encoded, slashes too."), AfterValidator(unquote)]
+RunId = Annotated[
+    str, Path(description="Percent-encoded, slashes too. `.` is `=.`, and `..` is `=..`."), AfterValidator(from_segment)
+]
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,15}$", description="The `next` of the page before.")]
 EntryCursor = Annotated[str | None, Query(pattern=ENTRY_ID, description="The id of the last entry that you have.")]
 Limit = Annotated[int, Query(ge=1, le=500)]
 
 
-def parse_json(text: str | bytes) -> Any:
+def parse_json(text: str | bytes, settings: Settings | None = None) -> Any:
     """Strictly: no NaN or repeated key, no half of a surrogate pair, no nesting without end."""
     try:
+        text = text if isinstance(text, str) else text.decode()
+        strict_json.check_size(text, "The JSON", settings.max_items if settings else 0)
         pydantic_core.from_json(text)
-        return strict_json.loads(text if isinstance(text, str) else text.decode())
+        return strict_json.loads(text)
     except ValueError as error:
         raise WorkflowDataError(f"That is not valid JSON: {error}.") from None

@@ -6,7 +6,7 @@ import hashlib
 import json
 from importlib import resources
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 import jinja2
 from markupsafe import Markup
@@ -16,6 +16,7 @@ from starlette.responses import HTMLResponse
 _STYLE, _SCRIPT = (
     (resources.files(__package__) / "assets" / name).read_text("utf-8") for name in ("style.css", "page.js")
 )
+_DOTS = (".", "..")
 _INITIALS = {"id", "url", "usd", "eur", "gbp", "iban", "vat", "sku"}
 
 
@@ -29,9 +30,18 @@ CONTENT_POLICY = (
 )
 
 
+def _segment(text: str) -> str:
+    # Browsers and proxies resolve these as folders, also when they are percent-encoded. `quote` never gives a "=".
+    return f"={text}" if text in _DOTS else quote(text, safe="", errors="replace")
+
+
+def from_segment(segment: str) -> str:
+    return segment[1:] if segment[:1] == "=" and segment[1:] in _DOTS else unquote(segment)
+
+
 def url(*segments: str, **query: object) -> str:
     """A path of this service. Empty parameters are left out."""
-    path = "/" + "/".join(quote(segment, safe="", errors="replace") for segment in segments)
+    path = "/" + "/".join(map(_segment, segments))
     given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
     return f"{path}?{given}" if given else path
 

@@ -1,8 +1,10 @@
 """What the API and the pages both do, on behalf of a caller."""
 
+import contextlib
 import dataclasses
 import datetime as dt
 import uuid
+from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.client import actions
@@ -17,6 +19,7 @@ from orchestrator.web.roles import Caller
 
 _FURTHER_READS = (250,) * 8
 _ROWS_CHECKED = 200
+_VALUES_CHECKED = 20_000
 # pydantic reads more than its schema admits here: a number as text, a time without its zone.
 _LEFT_TO_THE_FLOW = ("must be of type string", "must be a valid", "must match")
 
@@ -40,10 +43,36 @@ class Service:
     def flow(self, name: str) -> Flow | None:
         return next((flow for flow in self.views.flows() if flow.name == name), None)
 
+    def typed_run_id(self, text: str) -> str:
+        """Without the spaces that come with pasting, unless they are part of a run's id."""
+        if text != text.strip():
+            with contextlib.suppress(NotFoundError):
+                return self.views.summary(text).id
+        return text.strip()
+
+    def check_input(self, flow: Flow, input: Any) -> None:
+        """Refuses what plainly cannot run. The flow's own types have the last word, on the worker."""
+        try:
+            sample = _sample(input, iter(range(_VALUES_CHECKED)))
+        except StopIteration:
+            return
+        lenient = (*_LEFT_TO_THE_FLOW, *(() if sample == input else ("must have a length of at least",)))
+        try:
+            conform(flow.input_schema, sample)
+        except InvalidAnswerError as error:
+            problems = {
+                f"input.{path}".removesuffix("."): reason
+                for path, reason in error.problems.items()
+                if not any(words in reason for words in lenient)
+            }
+            if problems:
+                listed = "; ".join(f"{path} {reason}" for path, reason in list(problems.items())[:5])
+                raise InvalidAnswerError(f"The input does not fit {flow.name}: {listed}.", problems) from None
+
     def start(self, caller: Caller, flow: str, input: Any, run_id: str | None) -> tuple[str, bool]:
         """The run's id, and whether it is new."""
         if input is not None and (known := self.flow(flow)):
-            _check_input(known, input)
+            self.check_input(known, input)
         run_id = uuid.uuid4().hex if run_id is None else run_id
         try:
             return run_id, actions.start(self.store, self.settings, flow, input, run_id, by=caller.name)
@@ -117,19 +146,9 @@ def _matches(request: Request, wanted: RequestFilter) -> bool:
     )
 
 
-def _check_input(flow: Flow, input: Any) -> None:
-    """Refuses what plainly cannot run. The flow's own types have the last word, on the worker."""
-    schema = flow.input_schema
-    if schema and isinstance(input, list) and len(input) > _ROWS_CHECKED:
-        schema, input = {key: rule for key, rule in schema.items() if key != "minItems"}, input[:_ROWS_CHECKED]
-    try:
-        conform(schema, input)
-    except InvalidAnswerError as error:
-        problems = {
-            f"input.{path}".removesuffix("."): reason
-            for path, reason in error.problems.items()
-            if not any(lenient in reason for lenient in _LEFT_TO_THE_FLOW)
-        }
-        if problems:
-            listed = "; ".join(f"{path} {reason}" for path, reason in list(problems.items())[:5])
-            raise InvalidAnswerError(f"The input does not fit {flow.name}: {listed}.", problems) from None
+def _sample(value: Any, budget: Iterator[int]) -> Any:
+    """With each list cut to its first items. Raises StopIteration once the budget of values is spent."""
+    next(budget)
+    if isinstance(value, list):
+        return [_sample(item, budget) for item in value[:_ROWS_CHECKED]]
+    return {key: _sample(item, budget) for key, item in value.items()} if isinstance(value, dict) else value

@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
-from orchestrator.batchfiles import ChoiceError, Choices, read_batch, read_batch_file
+from orchestrator.batchfiles import BatchFileError, Choices, read_batch, read_batch_file
 from orchestrator.errors import WorkflowDataError
 from tests.batchfiles.test_read import patched, workbook
 
@@ -93,7 +93,7 @@ def test_stripes_amount_is_taken_aloud_or_declined():
 
 def test_paypal():
     assert values(read(PAYPAL, order_id="Transaction ID")) == [("1AB", "USD"), ("2CD", "USD")]
-    with pytest.raises(ChoiceError, match="row 3, column order_id: the value is missing") as refusal:
+    with pytest.raises(BatchFileError, match="row 3, column order_id: the value is missing") as refusal:
         read(PAYPAL, order_id="Invoice Number", amount="Gross")
     assert (refusal.value.choice, refusal.value.options) == ("incomplete_rows", ["skip"])
     file = read(PAYPAL, order_id="Invoice Number", amount="Gross", incomplete_rows="skip")
@@ -104,7 +104,7 @@ def test_amazon():
     orders = read(AMAZON_ORDERS, "orders.txt")
     assert values(orders) == [("111-1", "USD")] * 2
     assert orders.notes == ["On more than one row: 1 value of order_id ('111-1')."]
-    with pytest.raises(ChoiceError, match="'amount' is given on several lines of one item"):
+    with pytest.raises(BatchFileError, match="'amount' is given on several lines of one item"):
         read(AMAZON_SETTLEMENT, "settlement.txt")
     settlement = read(AMAZON_SETTLEMENT, "settlement.txt", amount="")
     assert values(settlement) == [("111-1",), ("111-1",), ("111-2",)] and "(row 2)" in settlement.notes[0]
@@ -118,12 +118,12 @@ def test_woocommerce():
 
 
 def test_a_figure_on_an_item_line_is_never_dropped():
-    with pytest.raises(ChoiceError, match="row 3, column order_id: the value is missing"):
+    with pytest.raises(BatchFileError, match="row 3, column order_id: the value is missing"):
         read(WOOCOMMERCE, order_id="Order Number", amount="Item Cost")
 
 
 def test_a_forgotten_id_is_no_item_line():
-    with pytest.raises(ChoiceError, match="row 3, column order_id: the value is missing"):
+    with pytest.raises(BatchFileError, match="row 3, column order_id: the value is missing"):
         read("order_id,customer\nA-1,Ann\n,Bob\n")
     assert values(read("order_id,Lineitem name\nA-1,Mug\n,Teapot\n")) == [("A-1",)]
     assert values(read("order_id,amount,note\nA-1,5,torn\nA-1,,\n")) == [("A-1", "5"), ("A-1",)]
@@ -148,7 +148,7 @@ def test_what_may_be_an_item_is_not_taken_for_a_summary(text, cause):
 def test_a_column_that_reads_like_the_amount_must_be_chosen_or_declined(heading):
     text = f"Order ID,Order Total,{heading}\nA-1,37.66,1.00\n"
     for name, content in (("a.csv", text), ("a.json", json.dumps([{"order_id": "A-1", heading: 1.0}]))):
-        with pytest.raises(ChoiceError) as refusal:
+        with pytest.raises(BatchFileError) as refusal:
             read(content, name)
         assert refusal.value.options == [f"amount={heading}", "amount="] and heading in refusal.value.headings
         assert Decimal(read(content, name, amount=heading).input[0]["amount"]) == 1
@@ -156,7 +156,7 @@ def test_a_column_that_reads_like_the_amount_must_be_chosen_or_declined(heading)
 
 
 def test_of_two_amounts_neither_is_taken_unasked():
-    with pytest.raises(ChoiceError, match="'Amount' or 'Refund amount'"):
+    with pytest.raises(BatchFileError, match="'Amount' or 'Refund amount'"):
         read("order_id,Amount,Refund amount\nA-1,37.66,1.00\n")
     plain = read("order_id,amount,ticket\nA-1,1.00,4711\n")
     assert (values(plain), plain.warnings, plain.left_out) == ([("A-1", "1.00")], [], ["ticket"])
@@ -170,7 +170,7 @@ def test_a_chosen_column_refuses_what_is_ambiguous(cell):
 
 def test_a_refusal_lists_every_heading():
     headings = [f"A heading that is far longer than forty characters, number {n}" for n in range(80)]
-    with pytest.raises(ChoiceError) as refusal:
+    with pytest.raises(BatchFileError) as refusal:
         read(";".join(headings) + "\n" + ";".join("1" * 80))
     assert all(repr(heading) in str(refusal.value) for heading in headings)
     assert (refusal.value.headings, refusal.value.options) == (headings, ["order_id=HEADING"])
@@ -202,7 +202,7 @@ def test_a_choice_wins_over_a_heading_of_the_fields_own_name():
     assert read(text, annotation=list[Open], order_id="#").input == [{"order_id": "A-1", "note": "x"}]
     assert read(text, annotation=None, order_id="#").input == [{"order_id": "A-1", "note": "x"}]
     assert read(text, annotation=list[str], value="#").input == ["A-1"]
-    with pytest.raises(ChoiceError, match="no column 'Name'"):
+    with pytest.raises(BatchFileError, match="no column 'Name'"):
         read("A-1\nA-2\n", order_id="Name")
 
 
@@ -214,7 +214,7 @@ def hide(book):
 @pytest.mark.parametrize("header", [["order_id"], ["A-0"]])
 def test_hidden_rows_are_counted_and_the_person_chooses(header):
     data = patched(workbook([header, ["A-1"], ["A-2"], ["A-3"], ["A-4"]], edit=hide), b'ht="7"', b'ht="0"')
-    with pytest.raises(ChoiceError, match=r"filters out 2 rows \(rows 3, 4\)") as refusal:
+    with pytest.raises(BatchFileError, match=r"filters out 2 rows \(rows 3, 4\)") as refusal:
         read(data, "a.xlsx")
     assert (refusal.value.choice, refusal.value.options) == ("hidden_rows", ["skip", "include"])
     skipped, included = (read(data, "a.xlsx", hidden_rows=choice) for choice in ("skip", "include"))

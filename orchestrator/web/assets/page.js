@@ -20,14 +20,14 @@ function update(old, fresh) {
 }
 
 async function follow(region) {
-  while (region.dataset.live) {
+  while (region.isConnected && region.dataset.live) {
     await new Promise((resolve) => setTimeout(resolve, region.dataset.live * 1000));
     if (document.hidden) continue;
-    const response = await fetch(location.href).catch(() => null);
+    const response = await fetch(region.dataset.source ?? location.href).catch(() => null);
     if (response && (response.redirected || response.status === 404)) return location.reload();
     const text = response?.ok && (await response.text().catch(() => null));
     region.classList.toggle("offline", !text);
-    if (!text) continue;
+    if (!text || !region.isConnected) continue;
     const page = new DOMParser().parseFromString(text, "text/html");
     const focused = document.activeElement.getAttribute("href");
     update(region, localise(page.getElementById(region.id)));
@@ -53,6 +53,51 @@ function watchSelection(all) {
   addEventListener("pageshow", show);
 }
 
+// A page cannot be sent with a file in its form. So the answer takes this page's place, and the file's field is kept.
+async function upload(form, button) {
+  const main = document.getElementById("main");
+  const file = form.elements.file;
+  const body = new FormData(form, button);
+  main.inert = true;
+  const response = await fetch(form.action, { method: "POST", body }).catch(() => null);
+  const text = await response?.text().catch(() => null);
+  main.inert = false;
+  if (response?.redirected) return location.assign(response.url);
+  const fresh = text && new DOMParser().parseFromString(text, "text/html").getElementById("main");
+  if (!fresh) return alert("The service did not answer, or the file has changed since you chose it. Look under Runs, then choose the file again.");
+  const field = fresh.querySelector("#file");
+  file.ariaInvalid = field?.getAttribute("aria-invalid") ?? null;
+  field?.replaceWith(file);
+  main.replaceWith(fresh);
+  enliven(fresh);
+}
+
+function watchStart(form) {
+  const offerStart = () => {
+    const button = document.getElementById("at-once");
+    if (button) button.hidden = form.elements.file.files.length > 0 || !!form.querySelector(":checked[data-preview]");
+  };
+  form.closest("main").addEventListener("input", ({ target }) => {
+    if (target.name !== "run_id") document.getElementById("preview")?.remove();
+    if (["flow", "file"].includes(target.name)) document.getElementById("choices")?.remove();
+    offerStart();
+  });
+  form.addEventListener("submit", (event) => {
+    if (!form.elements.file.files.length) return;
+    event.preventDefault();
+    upload(form, event.submitter);
+  });
+  offerStart();
+}
+
+function enliven(root) {
+  localise(root);
+  root.querySelectorAll("[data-live]").forEach(follow);
+  root.querySelectorAll("#all").forEach(watchSelection);
+  root.querySelectorAll("#start").forEach(watchStart);
+  root.querySelector("fieldset[aria-invalid] input, [aria-invalid]:not(fieldset), #preview")?.focus();
+}
+
 document.addEventListener("submit", (event) => {
   const question = event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
@@ -63,7 +108,4 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && event.target.closest(".answer button")) event.preventDefault();
 });
 
-localise(document);
-document.querySelectorAll("[data-live]").forEach(follow);
-document.querySelectorAll("#all").forEach(watchSelection);
-document.querySelector("fieldset[aria-invalid] input, [aria-invalid]:not(fieldset)")?.focus();
+enliven(document);

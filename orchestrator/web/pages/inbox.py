@@ -23,9 +23,10 @@ from orchestrator.web.parameters import Anyone, Cursor, Reviewer, Served
 from orchestrator.web.refusals import status_of
 from orchestrator.web.rendering import render, url
 from orchestrator.web.roles import Caller
+from orchestrator.web.routing import StrictRoute
 from orchestrator.web.service import RequestFilter, Service
 
-router = APIRouter()
+router = APIRouter(route_class=StrictRoute)
 
 _PAGE = 50
 _MOST_AT_ONCE = 200
@@ -46,7 +47,7 @@ def inbox(
     cursor: Cursor = None,
     answered: str = "",
 ) -> Response:
-    wanted = RequestFilter(run_id.strip(), flow, role.strip(), search.strip(), mine=show != "all")
+    wanted = RequestFilter(service.typed_run_id(run_id), flow, role.strip(), search.strip(), mine=show != "all")
     page = service.requests(caller, wanted, cursor, _PAGE)
     filters = {"search": search, "flow": flow, "role": role, "run_id": run_id, "show": show}
     return render(

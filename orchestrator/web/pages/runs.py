@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
 
+from orchestrator.batchfiles.results import results_of
 from orchestrator.client import actions
 from orchestrator.client.models import ExecutionInfo, Status
 from orchestrator.store import browsing, queries
@@ -13,9 +14,10 @@ from orchestrator.web import tree
 from orchestrator.web.pages.posting import Posted, see
 from orchestrator.web.parameters import Cursor, EntryCursor, Operator, Reader, RunId, Served
 from orchestrator.web.rendering import render, url
+from orchestrator.web.routing import StrictRoute
 from orchestrator.web.service import Service
 
-router = APIRouter()
+router = APIRouter(route_class=StrictRoute)
 
 _PAGE = 50
 _LOG_SCANNED = 1000
@@ -34,7 +36,7 @@ def runs(
     cursor: Cursor = None,
 ) -> Response:
     if run_id.strip():
-        return see(url("runs", run_id.strip()))
+        return see(url("runs", service.typed_run_id(run_id)))
     return render(
         request,
         "runs",
@@ -60,6 +62,7 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
         run=summary,
         ended=ended,
         root=root,
+        results=results_of(root.output if summary.status == "completed" else None),
         error=root.error if summary.status == "failed" else views.record(run_id)[0].get("error"),
         no_workers=summary.status == "running" and not views.workers(),
         requests=views.requests(run_id, limit=5).items,
