@@ -118,6 +118,8 @@ RUBBISH = [
     (envelope(start(), eta=5), "ISO 8601"),
     (envelope(start(), expires="2001-01-01T00:00:00+00:00"), "expired"),
     (envelope(start(), compression="nonesuch"), "could not be decoded"),
+    (envelope(start(input=[[]] * 750_000)), "more than 750,000 lists and objects"),
+    (b"[" + b"[]," * 750_000 + b"[]]", "more than 750,000 lists and objects"),
 ]
 
 

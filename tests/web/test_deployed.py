@@ -61,7 +61,8 @@ def test_a_finance_team_works_through_a_batch(cluster, browser):
     rows = b"Order ID\nORD-00001\nORD-00017\nORD-00061\nORD-00088\nORD-00142\n"
     page.get_by_label("Batch file").set_input_files({"name": "may.csv", "mimeType": "text/csv", "buffer": rows})
     page.get_by_label("Run ID").fill("may")
-    page.get_by_role("button", name="Start").click()
+    page.get_by_role("button", name="Preview").click()
+    page.locator("#preview").get_by_role("button", name="Start").click()
     expect(page.get_by_text("5 waiting for a decision")).to_be_visible()
     page.get_by_role("link", name="Open in the inbox").click()
 

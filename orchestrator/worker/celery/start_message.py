@@ -4,11 +4,15 @@ A reason for a refusal goes to logs, so it never quotes the input.
 """
 
 import base64
+import bz2
 import datetime as dt
 import json
+import lzma
+import zlib
+from collections.abc import Callable
 from typing import Any
 
-from kombu.compression import decompress
+from kombu.compression import get_decoder
 from kombu.utils.json import loads
 
 from orchestrator.client import actions
@@ -17,23 +21,25 @@ from orchestrator.settings import Settings
 from orchestrator.store import parked
 from orchestrator.store.connection import NewerFormatError, Store
 from orchestrator.store.protocol import keys
+from orchestrator.values import strict_json
 
 _PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by")
 _FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")
 _WRAPPING = 4
 """How many times larger than its input a message may be, for base64 and escapes."""
+_IN_STEPS: dict[object, Callable[[], Any]] = {
+    zlib.decompress: zlib.decompressobj,
+    bz2.decompress: bz2.BZ2Decompressor,
+    lzma.decompress: lzma.LZMADecompressor,
+}
+"""For each of kombu's built-in decoders, one that can stop at a length."""
 
 
 def start_or_park(store: Store, settings: Settings, message: bytes) -> parked.Parked | None:
     """Start the run, or park the message and give its entry. Safe to repeat. No fault of the message is raised."""
     arguments: dict[str, Any] = {}
     try:
-        if len(message) > _WRAPPING * (settings.max_value_bytes + settings.max_state_bytes):
-            raise LimitError(
-                f"The message takes {len(message):,} bytes, far past the limit on a run's input. Split the batch, "
-                "or raise ORCHESTRATOR_MAX_VALUE_BYTES."
-            )
-        options, body = _open(message)
+        options, body = _open(message, settings)
         arguments = _arguments(options, body)
         _check(options, arguments)
         actions.start(store, settings, **arguments)
@@ -52,10 +58,31 @@ def _label(value: Any) -> str | None:
     return value[: actions.LONGEST_NAME] if isinstance(value, str) else None
 
 
-def _open(message: bytes) -> tuple[dict[str, Any], Any]:
+def _most_bytes(settings: Settings) -> int:
+    return _WRAPPING * (settings.max_value_bytes + settings.max_state_bytes)
+
+
+def _measured(data: bytes, settings: Settings) -> str:
+    """JSON that is small enough to be read."""
+    if len(data) > _most_bytes(settings):
+        raise LimitError(
+            f"The message takes more than {_most_bytes(settings):,} bytes, far past the limit on a run's input. Split "
+            "the batch, or raise ORCHESTRATOR_MAX_VALUE_BYTES."
+        )
+    text = data.decode("utf-8-sig")
+    strict_json.check_size(text, "The message", settings.max_items)
+    return text
+
+
+def _unpacked(data: bytes, compression: str, most: int) -> bytes:
+    decoder = get_decoder(compression)
+    return bytes(_IN_STEPS[decoder]().decompress(data, most) if decoder in _IN_STEPS else decoder(data))
+
+
+def _open(message: bytes, settings: Settings) -> tuple[dict[str, Any], Any]:
     """The headers and the decoded body of kombu's envelope."""
     try:
-        envelope = json.loads(message)
+        envelope = json.loads(_measured(message, settings))
     except ValueError:
         raise WorkflowDataError("The message is not JSON. Send it as docs/integrating.md shows.") from None
     if not isinstance(envelope, dict) or not isinstance(body := envelope.get("body"), str):
@@ -70,8 +97,10 @@ def _open(message: bytes) -> tuple[dict[str, Any], Any]:
     try:
         data = base64.b64decode(body) if properties.get("body_encoding") == "base64" else body.encode()
         if headers.get("compression"):
-            data = decompress(data, headers["compression"])
-        return dict(headers), loads(data)  # kombu's reader restores Decimal, dates, UUID and bytes.
+            data = _unpacked(data, headers["compression"], _most_bytes(settings) + 1)
+        return dict(headers), loads(_measured(data, settings))  # kombu's restores Decimal, dates, UUID and bytes.
+    except LimitError:
+        raise
     except json.JSONDecodeError as error:
         raise WorkflowDataError(f"The body is not JSON: {error}.") from None
     except Exception as error:
