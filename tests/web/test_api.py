@@ -107,8 +107,8 @@ def test_a_page_reads_no_more_as_the_lists_grow(site):
 
     def cost():
         before = site.store.redis.info("stats")["total_commands_processed"]
-        for path in ("/api/runs", "/api/requests", "/api/audit"):
-            assert len(client.get(path, params={"limit": 5, "mine": True}).json()["items"]) == 5
+        for path in ("/api/runs?limit=5", "/api/requests?limit=5&mine=true", "/api/audit?limit=5"):
+            assert len(client.get(path).json()["items"]) == 5
         return site.store.redis.info("stats")["total_commands_processed"] - before
 
     costs = []

@@ -30,8 +30,9 @@ def test_markup_shows_as_text(site):
         paths += [link, *re.findall(r'href="(/runs/[^"#]+/nodes/[^"#]+)"', person.get(link).text)]
     assert len(paths) > 8 + len(others) and run.id == MARKUP
     pages = [person.get(path) for path in paths]
-    query = dict.fromkeys(("search", "flow", "role", "run_id", "next"), MARKUP)
-    pages += [person.get(path, params=query, follow_redirects=True) for path in ("/inbox", "/runs", "/audit")]
+    filters = {"/inbox": ("search", "flow", "role", "run_id"), "/runs": ("flow", "run_id"), "/audit": ("run_id",)}
+    for path, names in [*filters.items(), ("/runs", [MARKUP])]:
+        pages.append(person.get(path, params=dict.fromkeys(names, MARKUP), follow_redirects=True))
     form = {"csrf": person.csrf, "selected": selection(second), "back": MARKUP, "flow": MARKUP, "input": MARKUP}
     pages += [person.post(path, data=form) for path in ("/decide", "/start")]
     pages.append(person.post("/decide", data=form | {"confirmed": "yes"}))
