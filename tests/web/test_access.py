@@ -44,6 +44,7 @@ ROUTES = {
     "POST /runs/{run_id}/retry": (303, ""),
     "GET /start": (200, "submit"),
     "POST /start": (303, "submit"),
+    "GET /start/previews/{run_id}": (200, "submit"),
     "GET /audit": (200, "audit"),
 }
 
