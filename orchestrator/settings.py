@@ -22,6 +22,8 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("orchestrator"))
     artifacts_url: str | None = None
     lease_seconds: float = Field(default=10, ge=1)
+    in_flight: int = Field(default=1, ge=1, le=10_000)
+    max_process_memory: int | None = Field(default=None, gt=0)
     replay_cache: int = Field(default=256, ge=0)
     retention_seconds: float = Field(default=30 * 24 * 3600, gt=0)
     task_events: bool = False
@@ -50,6 +52,11 @@ class Settings(BaseSettings):
 
 def flow_modules(settings: Settings) -> list[str]:
     return [name.strip() for name in settings.flows.split(",") if name.strip()]
+
+
+def local_in_flight(settings: Settings) -> str:
+    """For the workers that `run` and `dev` start."""
+    return str(settings.in_flight if "in_flight" in settings.model_fields_set else 500)
 
 
 def check_value_size(settings: Settings, size: int, what: str) -> None:

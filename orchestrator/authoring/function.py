@@ -56,6 +56,11 @@ class Signature:
         return dict.fromkeys(self.contexts, Context(instance)) if self.contexts else {}
 
 
+@functools.lru_cache(maxsize=10_000)
+def _is_plain(function: Callable[..., Any]) -> bool:
+    return not is_async(function)
+
+
 def _takes_names(wrapper: Any) -> bool:
     """Whether a decorator's wrapper passes arguments on by name. `singledispatch` looks at the first by position."""
     if not inspect.isfunction(wrapper):
@@ -195,7 +200,10 @@ class FunctionNode(BaseNode, Generic[T]):
         return self.output_schema or (returns if is_model(returns) and returns not in (Event, RequestInput) else None)
 
     def _may_be_parent_(self) -> bool:
-        return self.parallel_worker or is_async(self.func)
+        return self.parallel_worker or not self._is_plain_function_()
+
+    def _is_plain_function_(self) -> bool:
+        return _is_plain(self.func)
 
     def _identity_(self) -> str:
         return f"{self.func.__module__}:{self.func.__qualname__}"

@@ -37,6 +37,7 @@ class Callee(Protocol):
     state_schema: type[BaseModel] | None
 
     def _may_be_parent_(self) -> bool: ...
+    def _blocks_(self) -> bool: ...
 
 
 class Directory(Protocol):
@@ -115,7 +116,7 @@ class Instance:
         # Only an object has an order of keys, a class or defaults that a deploy may change.
         key = digest(identity, fingerprint(value) if "{" in packed.text else digest(packed.text), run_id or "")
         queue = None if node.parallel_worker else node.queue
-        return Child(node.name, key, run_id or None, spec, packed.text, queue, self.place.branch)
+        return Child(node.name, key, run_id or None, spec, packed.text, queue, self.place.branch, alone=node._blocks_())
 
     async def call(self, node: Callee, value: Any, *, given: bool = False, run_id: str | None = None) -> Result:
         return self.open(await self.replay.call(self.child(node, value, given=given, run_id=run_id)))

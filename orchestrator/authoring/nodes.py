@@ -39,6 +39,7 @@ class BaseNode(Definition):
     return_exceptions: bool = False
     require_confirmation: Any = False
     queue: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")
+    threaded: bool = False
 
     _kind_: ClassVar[str] = "node"
     _is_flow_: ClassVar[bool] = False
@@ -69,6 +70,8 @@ class BaseNode(Definition):
             raise ValueError("max_parallel_workers and return_exceptions need parallel_worker=True")
         if not isinstance(self.require_confirmation, _CONFIRMATIONS):
             raise ValueError("require_confirmation is True, False or a function of the node's arguments")
+        if self.threaded and not self._is_plain_function_():
+            raise ValueError("threaded=True is for a plain `def` function. An async one overlaps as it is")
         if self.queue == "orchestrator.inbound":
             raise ValueError("the queue orchestrator.inbound is for starting runs: choose another name")
         return self
@@ -106,6 +109,17 @@ class BaseNode(Definition):
 
     def _may_be_parent_(self) -> bool:
         return True
+
+    def _is_plain_function_(self) -> bool:
+        """Whether its body is users' code that never awaits."""
+        return False
+
+    def _blocks_(self) -> bool:
+        """Whether it needs a pool process to itself."""
+        return not self.parallel_worker and not self.threaded and self._is_plain_function_()
+
+    def _in_thread_(self) -> bool:
+        return self.threaded and not self.parallel_worker
 
     def _own_retry_(self) -> RetryConfig | None:
         return None if self.parallel_worker else self.retry_config

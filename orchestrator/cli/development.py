@@ -16,6 +16,7 @@ from orchestrator.cli.options import login_name
 from orchestrator.cli.terminal import command, remark, say
 from orchestrator.embedded import Child, Children
 from orchestrator.errors import OrchestratorError, UnavailableError
+from orchestrator.settings import local_in_flight
 from orchestrator.store import access
 from orchestrator.web.app import create_app, listen, server
 
@@ -83,7 +84,7 @@ def _pages(connection: Connection, listener: socket.socket, links: dict[str, str
 
 class _Processes:
     def __init__(self, connection: Connection, children: Children) -> None:
-        self._children = children
+        self._children, self._in_flight = children, local_in_flight(connection.settings)
         self.logs = connection.settings.data_dir.expanduser() / "logs"
         self.logs.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -91,7 +92,7 @@ class _Processes:
         """Gives its name."""
         name = f"dev-{secrets.token_hex(4)}"
         arguments = ["orchestrator", "worker", "--name", name, "--concurrency", str(concurrency)]
-        self._start("worker", arguments, ORCHESTRATOR_TASK_EVENTS="true")
+        self._start("worker", [*arguments, "--in-flight", self._in_flight], ORCHESTRATOR_TASK_EVENTS="true")
         return name
 
     def start_flower(self) -> tuple[int, str]:

@@ -12,6 +12,7 @@ from orchestrator.cli.terminal import command
 from orchestrator.client.models import RunSummary, Worker
 from orchestrator.embedded import Child, Children
 from orchestrator.errors import UnavailableError
+from orchestrator.settings import local_in_flight
 
 _FIRST_WORKER_SECONDS = 15
 _LOGS_KEPT = 20
@@ -68,6 +69,7 @@ class RunWorkers:
         # -P keeps a user's file such as celery.py from standing in for a library.
         worker = [sys.executable, "-P", "-m", "orchestrator", "worker", "--name", name, *options]
         log = _new_log(self._connection.settings.data_dir.expanduser() / "logs", name)
+        worker += ["--in-flight", local_in_flight(self._connection.settings)]
         self._starting = self._children.start(name, [*worker, "--concurrency", str(self._concurrency)], log=log)
 
     def close(self) -> None:

@@ -1,5 +1,6 @@
 """`orchestrator worker`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -14,11 +15,20 @@ def register(app: typer.Typer) -> None:
 def worker(
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="How Flower and `show` name it.")] = None,
     concurrency: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="How many nodes run at once.", show_default="one per core")
+        int | None, typer.Option(min=1, metavar="N", help="How many pool processes.", show_default="one per core")
     ] = None,
     queues: Annotated[
         str | None,
         typer.Option(metavar="A,B", help="The queues to serve.", show_default="the default and all that nodes name"),
+    ] = None,
+    in_flight: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            metavar="N",
+            help="How many async or threaded leaves each process runs at once.",
+            show_default="ORCHESTRATOR_IN_FLIGHT, or 1",
+        ),
     ] = None,
 ) -> None:
     """Run a Celery worker.
@@ -28,6 +38,8 @@ def worker(
     from orchestrator.worker.hash_seed import fix_hash_seed
 
     fix_hash_seed()
+    if in_flight:
+        os.environ["ORCHESTRATOR_IN_FLIGHT"] = str(in_flight)
     from orchestrator.worker.celery.default import shared
     from orchestrator.worker.celery.main import run_worker
 

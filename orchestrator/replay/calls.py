@@ -26,6 +26,7 @@ class Child(NamedTuple):
     branch: str | None = None
     sub_branch: bool = False
     delay_ms: int | None = None
+    alone: bool = False
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -21,6 +21,13 @@ class Owner(Protocol):
     def before_real_io(self) -> None: ...
 
 
+class Waiter(Protocol):
+    """How a leaf waits for the loop."""
+
+    def wait(self, until: float | None) -> None: ...
+    def wake(self) -> None: ...
+
+
 owner: contextvars.ContextVar[Owner | None] = contextvars.ContextVar("orchestrator_owner", default=None)
 
 
@@ -35,6 +42,19 @@ def _real_io(name: str) -> Any:
 
 class Loop(asyncio.SelectorEventLoop):
     active: Owner | None = None
+    waiter: Waiter | None = None
+    """Set by whoever runs the loop for several leaves. With none, a leaf runs it itself."""
+
+    def wait(self, until: float | None) -> None:
+        timer = None if until is None else self.real_call_at(until, self.stop)
+        try:
+            self.run_forever()
+        finally:
+            if timer:
+                timer.cancel()
+
+    def wake(self) -> None:
+        self.stop()
 
     def call_soon(self, callback: Any, *args: Any, context: Any = None) -> asyncio.Handle:  # type: ignore[override]
         found = (owner.get() if context is None else context.get(owner)) or self.active

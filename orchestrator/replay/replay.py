@@ -12,10 +12,14 @@ from orchestrator.replay.calls import Calls, Child
 from orchestrator.replay.journal import START, Completion, Journal, RecordedCall
 from orchestrator.replay.recorder import Host, Recorder
 from orchestrator.replay.scheduler import Scheduler, Task
+from orchestrator.replay.shared_locks import track_locks
 from orchestrator.values.digest import digest
 
 Body = Callable[[], Coroutine[Any, Any, None] | None]
 """Runs a blocking node to its end, or gives the coroutine of any other."""
+
+Deadline = Callable[[], float | None]
+"""When a leaf's time is up, on the monotonic clock. It moves if another leaf holds up the process."""
 
 TIMER = "(timer)"
 _CENTURY = 100 * 365 * 86400
@@ -23,7 +27,15 @@ _CLEAN_UP_SECONDS = 1.0
 
 
 class Overrun(BaseException):
-    """Interrupts a leaf that is past its timeout."""
+    """Interrupts a node that is past its timeout."""
+
+
+class Unwanted(BaseException):
+    """Interrupts a node that goes on blocking after it was cancelled, or a parent whose worker is stopping."""
+
+
+def _passed(deadline: Deadline) -> bool:
+    return (due := deadline()) is not None and time.monotonic() >= due
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,11 +98,6 @@ class Replay:
     @property
     def is_parent(self) -> bool:
         return self._scheduler is not None and self._scheduler.durable
-
-    @property
-    def interruptible(self) -> bool:
-        """Whether a signal handler may raise here. While the loop waits, `start` minds the deadline itself."""
-        return not (self._scheduler and (self._scheduler.waiting or self._scheduler.durable))
 
     # What the node's code does.
 
@@ -162,16 +169,17 @@ class Replay:
 
     # What the engine does.
 
-    def start(self, body: Body, deadline: float | None = None) -> Outcome | None:
+    def start(self, body: Body, deadline: Deadline = lambda: None) -> Outcome | None:
         """Run the first step. Gives the outcome of a leaf; a parent goes on with `advance`."""
         awaiting.halt.set(self.halt)
+        track_locks()
         self.calls.catch_up()
         self.recorder.begin_step(START, self._committed > 0)
         self.steps = 1
         try:
             coroutine = body()
             if coroutine is not None:
-                self._scheduler = Scheduler(skip_sleeps=self.journal.length > 0)
+                self._scheduler = Scheduler(skip_sleeps=self.journal.length > 0, drop=self.close)
                 self._main = self._scheduler.start(coroutine)
                 if stopped := self._run_leaf(self._scheduler, self._main, deadline):
                     return stopped
@@ -180,22 +188,19 @@ class Replay:
             self.halt(error)
         if self.is_parent:
             return None
-        if deadline is not None and time.monotonic() > deadline:
+        if _passed(deadline):
             return Raised(Overrun(), [])
         return self._outcome(set())
 
-    def _run_leaf(self, scheduler: Scheduler, main: Task, deadline: float | None) -> Outcome | None:
+    def _run_leaf(self, scheduler: Scheduler, main: Task, deadline: Deadline) -> Outcome | None:
         scheduler.drain()
-        next_look = time.monotonic() + 0.2
         # A detached task that holds the context may yet call a child. Others are a library's, and are left to run.
         while not scheduler.durable and (not main.done() or (not self._error() and scheduler.holds(self.context))):
-            if deadline is not None and time.monotonic() >= deadline:
+            if _passed(deadline):
                 return self._interrupt(scheduler, main, Raised(Overrun(), []))
-            if time.monotonic() >= next_look:
-                if self.recorder.host.cancelled():
-                    return self._interrupt(scheduler, main, Interrupted())
-                next_look = time.monotonic() + 0.2
-            scheduler.wait(deadline)
+            if self.recorder.host.cancelled():
+                return self._interrupt(scheduler, main, Interrupted())
+            scheduler.wait(deadline())
             scheduler.drain()
         return None
 

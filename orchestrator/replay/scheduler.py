@@ -15,14 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.errors import OrchestratorError
-from orchestrator.replay.loop import owner, thread_loop
+from orchestrator.replay.loop import Waiter, owner, thread_loop
 from orchestrator.values.digest import digest
 
 SetTimer = Callable[[float, Callable[[int], None]], Callable[[], object]]
 """Takes seconds and what to call then, with the position in the journal; gives the way to call it off."""
 
 _LIBRARIES = (sysconfig.get_path("stdlib"), sysconfig.get_path("purelib"), str(Path(__file__).parents[1]), "<")
-_POLL_SECONDS = 0.2
 
 
 class Task(asyncio.Task[Any]):
@@ -68,14 +67,18 @@ class _Timer(asyncio.TimerHandle):
 
 
 class Scheduler:
-    def __init__(self, skip_sleeps: bool) -> None:
+    def __init__(self, skip_sleeps: bool, drop: Callable[[], None]) -> None:
+        """`drop` closes the whole replay."""
+        self.drop = drop
         self.loop = thread_loop()
         self.spawned = 0
         self.tasks: dict[Task, None] = {}
         self.elapsed = 0.0
         self.fault: OrchestratorError | None = None
         self.unbatched = False
-        self.waiting = False
+        self.locks: collections.Counter[Any] = collections.Counter()
+        """The permits that it holds of asyncio's locks and semaphores."""
+        self._waiter: Waiter | None = None
         self._skip_sleeps = skip_sleeps
         self._failed: list[Task] = []
         self._ready: collections.deque[asyncio.Handle] = collections.deque()
@@ -85,7 +88,7 @@ class Scheduler:
         self._timeouts: dict[int, tuple[object, int]] = {}
         self._set_timer: SetTimer | None = None
         self._told = time.monotonic()
-        self._closed = False
+        self.closed = False
 
     @property
     def durable(self) -> bool:
@@ -97,11 +100,11 @@ class Scheduler:
         if self.durable and self.loop.active is not self:
             # The world may not move a parent. A shared connection's housekeeping still has to run.
             return getattr(getattr(callback, "__self__", None), "scheduler", None) is self
-        if self._closed and not self.durable:
+        if self.closed and not self.durable:
             return False
         self._ready.append(handle)
-        if self.waiting:
-            self.loop.stop()
+        if self._waiter:
+            self._waiter.wake()
         return True
 
     def later(self, when: float, callback: Any, args: Any, context: Any) -> asyncio.TimerHandle | None:
@@ -147,9 +150,9 @@ class Scheduler:
 
     def _ripen(self, timer: _Timer) -> None:
         """Timers that are due together fire one at a time, as on a replay: the first may make this a parent."""
-        if self.waiting:
+        if self._waiter:
             heapq.heappush(self._ripe, (timer.turn, timer))
-            self.loop.stop()
+            self._waiter.wake()
         else:
             self._fire_real(timer)
 
@@ -159,7 +162,7 @@ class Scheduler:
             call_off()
             self._slept = max(self._slept, timer.turn[0])
             self._ready.append(timer)
-            if self._closed:
+            if self.closed:
                 self.drain()
 
     def _fire_recorded(self, timer: _Timer, position: int) -> None:
@@ -172,13 +175,14 @@ class Scheduler:
     # What the replay asks of a scheduler.
 
     def start(self, coroutine: Coroutine[Any, Any, Any]) -> Task:
-        context = contextvars.copy_context()
-        context.run(owner.set, self)
-        return self.spawn(coroutine, {"context": context})
+        self._context = contextvars.copy_context()
+        self._context.run(owner.set, self)
+        return self.spawn(coroutine, {"context": self._context})
 
     def drain(self, first: Callable[[], object] | None = None) -> None:
         """Run until nothing can move."""
         loop, ready = self.loop, self._ready
+        active, running = loop.active, asyncio._get_running_loop()
         loop.active = self
         asyncio._set_running_loop(loop)
         try:
@@ -189,8 +193,8 @@ class Scheduler:
                 if not handle.cancelled():
                     handle._run()
         finally:
-            loop.active = None
-            asyncio._set_running_loop(None)
+            loop.active = active
+            asyncio._set_running_loop(running)
 
     def wait(self, until: float | None) -> None:
         """As a leaf, give the real world a moment. A replay skips the sleep that is due next."""
@@ -204,13 +208,11 @@ class Scheduler:
             self._fire_real(heapq.heappop(self._ripe)[1])
 
     def _run_loop(self, until: float | None) -> None:
-        alarm = self.loop.real_call_at(min(time.monotonic() + _POLL_SECONDS, until or float("inf")), self.loop.stop)
-        self.waiting = True
+        self._waiter = self.loop.waiter or self.loop
         try:
-            self.loop.run_forever()
+            self._waiter.wait(until)
         finally:
-            self.waiting = False
-            alarm.cancel()
+            self._waiter = None
 
     def become_parent(self, set_timer: SetTimer) -> None:
         """Pending sleeps and timeouts start over as durable timers."""
@@ -275,20 +277,26 @@ class Scheduler:
 
     def close(self) -> None:
         """A parent's coroutines are closed here and now, not by the garbage collector inside some other run."""
-        self._closed = True
+        self.closed = True
         for task in self._failed:
             task.exception()
         while self._ripe:
             self._fire_real(self._ripe.pop()[1])
-        if self.durable and self.tasks:
-            self.drain(self._close_coroutines)
+        if self.durable and (self.tasks or self.locks):
+            self._context.copy().run(self.drain, self._close_coroutines)
 
     def _close_coroutines(self) -> None:
+        for task in self.tasks if self.locks else ():  # Or a permit would be handed to a task that is about to close.
+            if type(awaited := task._fut_waiter) is asyncio.Future:  # type: ignore[attr-defined]
+                awaited.cancel()
         for task in list(self.tasks):
             for _ in range(20):  # Each `await` in a `finally` refuses once.
                 with contextlib.suppress(BaseException):
                     task.get_coro().close()
                     break
+        for lock in list(self.locks.elements()):
+            lock.release()
+        self.locks.clear()
         self.tasks.clear()
         self._ready.clear()
 

@@ -103,17 +103,6 @@ class Upkeep:
             self._retention_ms = min([own, *(about.get("retention_ms", own) for about in workers)])
         return swept
 
-    def held(self) -> dict[str, str]:
-        """What each of this worker's slots holds, in a form that changes with every write."""
-        with self.store.guard() as redis:
-            return dict(redis.hgetall(self.store.keys.held + self.worker))
-
-    def slot_died(self, slot: str) -> None:
-        self.store.call(commands.Release(worker=self.worker, slot=slot, lost=True, seen_dying=True))
-
-    def slot_is_idle(self, slot: str, holding: str) -> None:
-        self.store.call(commands.Release(worker=self.worker, slot=slot, holding=holding))
-
     def retire(self, queues: Collection[str]) -> None:
         """Also repeats the oldest messages, among which are any that this worker fetched and did not start."""
         now = self.store.call(commands.Retire(worker=self.worker))[0]["now"]

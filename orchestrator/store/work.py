@@ -1,14 +1,15 @@
-"""What one slot of a worker does to Redis: claim, read, commit."""
+"""What a pool process does to Redis: claim, read, commit."""
 
 import dataclasses
 import itertools
 import json
 import logging
 import time
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, TypeVar
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
 
-from orchestrator.errors import UnavailableError
+from orchestrator.errors import FullError, UnavailableError
 from orchestrator.store import queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
@@ -16,11 +17,12 @@ from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, 
 
 logger = logging.getLogger("orchestrator")
 T = TypeVar("T")
+_RELEASES_AT_ONCE = 100
 
 
 @dataclasses.dataclass(slots=True)
 class Lease:
-    """An execution as the store has it. When `warm`, only the journal's new entries come with it."""
+    """An execution as the store has it."""
 
     key: str
     id: str
@@ -28,15 +30,18 @@ class Lease:
     run: RunRecord
     requests: list[RequestRecord]
     now: int
-    warm: bool
     spec: str
     input: str
     entries: list[tuple[str, str | None]]
-    token: int = 0
-    message: dict[str, Any] | None = None
-    """The Celery headers of the message that a commit took for it."""
-    rewound: bool = False
-    """Redis may have lost writes that this slot has seen."""
+    first: int | None
+    """If set, `entries` begin at this position, and the spec and input are left out."""
+    parent_task: int | None
+    """Set if it stands for a message: the number in the id of its parent's task."""
+    since: float = dataclasses.field(default_factory=time.monotonic)
+
+    @property
+    def slot(self) -> str:
+        return self.execution["token"].split(" ")[1]
 
     @property
     def scopes(self) -> dict[str, str]:
@@ -46,17 +51,19 @@ class Lease:
         return {"nonce": self.run["nonce"], "generation": self.execution["generation"], "length": length}
 
 
-def _lease(header: commands.Described, strings: list[str], token: int = 0) -> Lease | None:
-    if "execution" not in header:
-        return None
-    execution, requests = header["execution"], header.get("requests", [])
-    for id, request in zip(execution.get("requests", ()), requests, strict=True):
-        request["id"] = id
-    entries: Any = list(zip(strings[2::2], strings[3::2], strict=True))
-    return Lease(
-        header["key"], header["id"], execution, header["run"], requests, header["now"], header.get("warm", False),
-        strings[0], strings[1], entries, token, header.get("message"), header.get("rewound", False),
-    )  # fmt: skip
+def _leases(reply: commands.Leases, strings: list[str]) -> list[Lease]:
+    leases, start = [], 0
+    for header in reply.get("leases", ()):
+        own, start = strings[start : start + header["strings"]], start + header["strings"]
+        execution, requests = header["execution"], header.get("requests", [])
+        for id, request in zip(execution.get("requests", ()), requests, strict=True):
+            request["id"] = id
+        entries: Any = list(zip(own[2::2], own[3::2], strict=True))
+        leases.append(Lease(
+            header["key"], header["id"], execution, header["run"], requests, reply["now"], own[0], own[1], entries,
+            header.get("first"), header.get("parent_task"),
+        ))  # fmt: skip
+    return leases
 
 
 def patiently(action: Callable[[], T], give_up: object = False) -> T:
@@ -80,14 +87,26 @@ class Reader:
         self.store = store
 
     def read(self, key: str, id: str, known: commands.Known | None = None) -> Lease | None:
-        return _lease(*patiently(lambda: self.store.call(commands.Read(run=key, id=id, known=known))))
+        return next(
+            iter(_leases(*patiently(lambda: self.store.call(commands.Read(run=key, id=id, known=known))))), None
+        )
+
+    def fill(self, lease: Lease) -> bool:
+        """Read what a lease left out. False if its run has expired since."""
+        if lease.first is not None:
+            if not (whole := self.read(lease.key, lease.id)):
+                return False
+            lease.spec, lease.input, lease.first = whole.spec, whole.input, None
+            lease.entries = whole.entries[: lease.execution.get("journal", 0)]
+        return True
 
     def complete(self, lease: Lease, length: int) -> list[tuple[str, str | None]]:
-        """The journal's entries after the first `length`. A lease carries only their first page."""
-        entries, wanted = lease.entries, lease.execution.get("journal", 0) - length
+        """The journal's entries after the first `length`. A lease carries only a page of them."""
+        entries = lease.entries if (lease.first or 0) == length else []
+        wanted = lease.execution.get("journal", 0) - length
         while len(entries) < wanted:
             page = self.read(lease.key, lease.id, lease.known(length + len(entries)))
-            if page is None or not page.warm:
+            if page is None or page.first is None or not page.entries:
                 break  # The execution has moved on, so the lease's token is void too.
             entries += page.entries[: wanted - len(entries)]
         return entries
@@ -114,87 +133,100 @@ class Reader:
         return None
 
 
-class Streak(Protocol):
-    """Lets a commit that leaves its slot idle take the queue's next message in the same step."""
-
-    taken: Lease | None
-
-    def wants_more(self) -> bool: ...
+def held(store: Store, worker: str) -> dict[str, str]:
+    """For each of a worker's slots, its run's key and its execution's id. A slot's name begins with its process's."""
+    with store.guard() as redis:
+        return dict(redis.hgetall(store.keys.held + worker))
 
 
-class Slot(Reader):
-    """Every write is safe to repeat: a second try finds its token void, and the slot's work is queued again."""
+def slots_of(store: Store, worker: str, process: str) -> list[str]:
+    return [slot for slot in held(store, worker) if slot.startswith(f"{process}:")]
 
-    def __init__(
-        self,
-        store: Store,
-        worker: str,
-        name: str,
-        slot: str,
-        lease_seconds: float,
-        streak: Streak | None = None,
-        stopping: object = False,
-    ) -> None:
-        """Once `stopping` is true, a claim no longer waits for Redis. A commit does, since its result is worth it."""
+
+def release(store: Store, worker: str, slots: list[str], died: bool = False) -> None:
+    for start in range(0, len(slots), _RELEASES_AT_ONCE):
+        some = slots[start : start + _RELEASES_AT_ONCE]
+        store.call(commands.Release(worker=worker, slots=some, lost=died, seen_dying=died))
+
+
+def executions(store: Store, places: Iterable[tuple[str, str]]) -> list[str]:
+    """The text of each one's record, by its run's key and its id."""
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        for key, id in places:
+            pipe.hget(store.keys.run + key, f"x{id}")
+        return [text or "{}" for text in pipe.execute()]
+
+
+def is_revoked(record: str, slot: str) -> bool:
+    """Whether the execution was cancelled or given to another."""
+    return '"interrupt":true' in record or f" {slot} " not in record
+
+
+class Holder(Reader):
+    """The leases of one pool process. Every call is safe to repeat.
+
+    Each names the last write whose reply came. If Redis has another, the process releases what it does not know of.
+    """
+
+    def __init__(self, store: Store, worker: str, name: str, process: str, lease_seconds: float) -> None:
         super().__init__(store)
-        self._streak, self._stopping = streak, stopping
-        self._worker, self._name, self._slot, self._lease_ms = worker, name, slot, round(lease_seconds * 1000)
-        self._tokens = itertools.count(time.time_ns() // 1_000_000)
-        self._last_write = 0
+        self.worker, self.process = worker, process
+        self.missteps = 0
+        """How often that has happened. What the process has read may since have been undone."""
+        self._name, self._lease_ms = name, round(lease_seconds * 1000)
+        self._calls = map(f"{uuid.uuid4().hex[:6]}{{}}".format, itertools.count())
+        self._last_write = ""
+        self._slots: set[str] = set()
         self._connection = store.own_connection()
 
-    def _holding(self) -> dict[str, Any]:
-        names = {"worker": self._worker, "name": self._name, "slot": self._slot}
-        return names | {"lease_ms": self._lease_ms, "next_token": next(self._tokens)}
+    def _call(
+        self, kind: type[commands.Holding], blobs: Sequence[str], **more: Any
+    ) -> tuple[commands.Leases, list[Lease]]:
+        while True:
+            command = kind(
+                worker=self.worker, name=self._name, process=self.process, lease_ms=self._lease_ms,
+                call=next(self._calls), last_write=self._last_write, **more,
+            )  # fmt: skip
+            reply, strings = self.store.call(command, blobs, self._connection)
+            if "refused" not in reply:
+                break
+            self._get_in_step()
+        leases = _leases(reply, strings)
+        self._slots.update(lease.slot for lease in leases)
+        if leases or reply.get("took"):
+            self._last_write = command.call
+        return reply, leases
 
-    def _lease_from(self, command: commands.Holding, blobs: Sequence[str] = ()) -> tuple[bool, Lease | None]:
-        claims = isinstance(command, commands.Claim)
-        header, strings = patiently(
-            lambda: self.store.call(command, blobs, self._connection), claims and self._stopping
-        )
-        took, lease = not header.get("stale"), _lease(header, strings, command.next_token)
-        if lease or (took and not claims):
-            self._last_write = command.next_token
-        return took, lease
+    def _get_in_step(self) -> None:
+        self.missteps += 1
+        unknown = [slot for slot in slots_of(self.store, self.worker, self.process) if slot not in self._slots]
+        release(self.store, self.worker, unknown)
+        self._last_write = next(self._calls)
+        self.store.call(commands.Release(worker=self.worker, slots=[], process=self.process, call=self._last_write))
 
     def claim(self, key: str, id: str, sent: int, known: commands.Known | None) -> Lease | None:
-        if self._streak and (taken := self._streak.taken):
-            self._streak.taken = None
-            return taken
-        claim = commands.Claim(run=key, id=id, sent=sent, known=known, last_write=self._last_write, **self._holding())
-        try:
-            return self._lease_from(claim)[1]
-        except UnavailableError:
-            return None
+        return next(iter(self._call(commands.Claim, (), run=key, id=id, sent=sent, known=known)[1]), None)
 
     def commit(
-        self, lease: Lease, turn: commands.Turn, blobs: Sequence[str], known: dict[str, commands.Known]
-    ) -> tuple[bool, Lease | None]:
-        """Whether it took effect, and what to run next."""
-        streak = self._streak
-        commit = commands.Commit(
-            run=lease.key, id=lease.id, token=lease.token, turn=turn, known=known,
-            take=bool(streak and streak.wants_more()), **self._holding(),
-        )  # fmt: skip
-        took, following = self._lease_from(commit, blobs)
-        if streak and following and following.message:
-            streak.taken, following = following, None
-        return took, following
+        self, turns: list[commands.Finished], blobs: Sequence[str], **taking: Any
+    ) -> tuple[list[tuple[bool, Lease | None]], list[Lease]]:
+        """For each turn, whether it took effect and what to run next; and what was taken, as `Commit` describes."""
+        try:
+            reply, leases = self._call(commands.Commit, blobs, turns=turns, **taking)
+        except FullError:
+            reply, leases = self._call(commands.CommitWhenFull, blobs, turns=turns) if turns else ({}, [])
+        self._slots.difference_update(turn["token"].split(" ")[1] for turn in turns)
+        after = {header.get("after"): lease for header, lease in zip(reply.get("leases", ()), leases, strict=True)}
+        ends = [(took, after.get(number)) for number, took in enumerate(reply.get("took", ()), 1)]
+        return ends, [lease for lease in leases if lease.parent_task]
 
     def say(self, lease: Lease, number: int, kind: str, text: str) -> None:
-        where: dict[str, Any] = {"worker": self._worker, "slot": self._slot, "run": lease.key, "id": lease.id}
-        patiently(
-            lambda: self.store.call(commands.Say(**where, token=lease.token, number=number, kind=kind, text=text))
+        say = commands.Say(
+            run=lease.key, id=lease.id, token=lease.execution["token"], number=number, kind=kind, text=text
         )
+        patiently(lambda: self.store.call(say))
 
-    def revoked(self, lease: Lease) -> bool:
-        """Whether the execution was cancelled or given to another. Never waits for Redis to come back."""
-        try:
-            with self.store.guard() as redis:
-                record = json.loads(redis.hget(self.store.keys.run + lease.key, f"x{lease.id}") or "{}")
-        except UnavailableError:
-            return False
-        return "interrupt" in record or record.get("token") != lease.execution["token"]
-
-    def release(self, lost: bool) -> None:
-        patiently(lambda: self.store.call(commands.Release(worker=self._worker, slot=self._slot, lost=lost)))
+    def give_up(self, lease: Lease) -> None:
+        """It counts as a loss."""
+        patiently(lambda: self.store.call(commands.Release(worker=self.worker, slots=[lease.slot], lost=True)))
+        self._slots.discard(lease.slot)

@@ -6,19 +6,23 @@ import collections
 import itertools
 import json
 import math
-from collections.abc import Callable
+import uuid
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.settings import Settings
-from orchestrator.store import queries
+from orchestrator.store import queries, work
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.commands import Finished
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
-from orchestrator.store.work import Lease, Slot
+from orchestrator.store.work import Holder, Lease
 from orchestrator.worker.executor import Executor, Observer
+from orchestrator.worker.slot import Slot
+from orchestrator.worker.slots import Slots
 from orchestrator.worker.verdict import Verdict
 
 Moment = Literal["before", "after"]
@@ -26,16 +30,21 @@ OnCommit = Callable[[Lease, Moment], None]
 
 
 class Crash(BaseException):
-    """Raised by `on_commit` to kill the slot there and then."""
+    """Raised by `on_commit` to kill the process there and then."""
 
 
-class _Slot(Slot):
+class _Holder(Holder):
     on_commit: OnCommit
+    slots: Slots
 
-    def commit(self, lease: Lease, *arguments: Any) -> tuple[bool, Lease | None]:
-        self.on_commit(lease, "before")
-        reply = super().commit(lease, *arguments)
-        self.on_commit(lease, "after")
+    def commit(self, turns: list[Finished], blobs: Sequence[str], **taking: Any) -> Any:
+        tokens = [turn["token"] for turn in turns]
+        held = {slot.lease.execution["token"]: slot.lease for slot in self.slots.leased if slot.lease}
+        for token in tokens:
+            self.on_commit(held[token], "before")
+        reply = super().commit(turns, blobs, **taking)
+        for token in tokens:
+            self.on_commit(held[token], "after")
         return reply
 
 
@@ -50,23 +59,29 @@ class _StopsTheTest(Observer):
 
 
 class Worker:
-    """One slot, which serves every queue."""
+    """One process, which serves every queue."""
 
     def __init__(self, store: Store, settings: Settings, catalog: Catalog, name: str = "test") -> None:
         self.on_commit: OnCommit = lambda lease, moment: None
         self.doubling = False
+        self.wants_more: Callable[[], bool] = lambda: settings.in_flight > 1
         self._store, self._settings, self._catalog, self._name = store, settings, catalog, name
         self._upkeep = Upkeep(store, name, settings)
         self._doubles: collections.deque[str] = collections.deque()
-        self._slots = map(str, itertools.count())
-        self._new_slot()
+        self._processes = (f"{uuid.uuid4().hex[:6]}{number}" for number in itertools.count())
+        self._new_process()
         self.beat(announce=True)
 
-    def _new_slot(self) -> None:
-        self._slot = next(self._slots)
-        slot = _Slot(self._store, self._name, self._name, self._slot, self._settings.lease_seconds)
-        slot.on_commit = lambda lease, moment: self.on_commit(lease, moment)
-        self._executor = Executor(self._catalog, self._settings, slot, _StopsTheTest())
+    def _new_process(self) -> None:
+        self.process = next(self._processes)
+        holder = _Holder(self._store, self._name, self._name, self.process, self._settings.lease_seconds)
+        holder.on_commit = lambda lease, moment: self.on_commit(lease, moment)
+        holder.slots = self._slots = Slots(holder, self._settings, sorted({keys.DEFAULT_QUEUE, *self._catalog.queues}))
+        self._executor = Executor(self._catalog, self._settings, self._slots, _StopsTheTest())
+
+    def lose_leases(self) -> None:
+        """As when the process has died, or seems to have."""
+        work.release(self._store, self._name, work.slots_of(self._store, self._name, self.process), died=True)
 
     def beat(self, announce: bool = False) -> None:
         about: WorkerRecord = {
@@ -92,14 +107,20 @@ class Worker:
         return True
 
     def handle(self, message: str) -> None:
+        def run(slot: Slot) -> None:
+            if slot.lease is None:
+                executor.claim(slot, *json.loads(json.loads(message)["body"])[0])
+            collections.deque(executor.turns(slot), maxlen=0)
+
+        executor, slots = self._executor, self._slots
         outer = asyncio._get_running_loop()  # That of an async test, which stands still meanwhile.
         asyncio._set_running_loop(None)
         try:
-            self._executor.handle(*json.loads(json.loads(message)["body"])[0])
+            slots.serve(run, run, self.wants_more)
         except Crash:
-            self._executor.forget()
-            self._upkeep.slot_died(self._slot)
-            self._new_slot()
+            executor.forget()
+            self.lose_leases()
+            self._new_process()
         finally:
             asyncio._set_running_loop(outer)
 

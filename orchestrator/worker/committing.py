@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.replay.calls import Cancel, Dispatch
-from orchestrator.store.protocol.commands import FIRST_BLOB, Known, Order, Turn
-from orchestrator.store.work import Lease, Slot
+from orchestrator.store.protocol.commands import Known, Order, Turn
+from orchestrator.store.work import Lease
 from orchestrator.values.digest import digest, dumps
+from orchestrator.worker.slot import Batch, Slot
+from orchestrator.worker.slots import Slots
 from orchestrator.worker.verdict import Verdict
 
 _CALLS_AT_ONCE = 250
@@ -14,30 +16,30 @@ _BYTES_AT_ONCE = 2_000_000
 _WIDE = 16
 
 
-def commit(slot: Slot, lease: Lease, verdict: Verdict, known: dict[str, Known]) -> tuple[bool, Lease | None]:
-    """Whether all of it took effect, and the next lease. `known` describes the parents in this process's memory.
+def commit(slots: Slots, slot: Slot, verdict: Verdict, known: dict[str, Known]) -> bool:
+    """Whether all of it took effect. `known` describes the parents in this process's memory.
 
     Effects go with the first piece and the outcome with the last. After a crash in between, the replay finds
     the remaining calls unrecorded and makes them.
     """
     pieces = list(_pieces(verdict.commands))
     for index, commands in enumerate(pieces):
-        first, last = index == 0, index == len(pieces) - 1
-        blobs: list[str] = []
-        turn: Turn = {"ran": verdict.turn.get("ran", False)}
-        if first and (effects := verdict.effects):
+        if not (lease := slot.lease):
+            return False
+        first, last, batch = index == 0, index == len(pieces) - 1, slots.open_batch()
+        turn: Turn = {"outcome": "more", "ran": verdict.turn.get("ran", False)}
+        if first and (effects := verdict.effects) and (effects.writes or effects.said or effects.usage):
             turn |= {"writes": effects.writes, "said": effects.said, "usage": effects.usage}
         if verdict.instance:
-            turn |= _parent_part(verdict, lease, commands, blobs, first, last)
+            turn |= _parent_part(verdict, lease, commands, batch, first, last)
         if last:
+            turn |= verdict.turn | {"outcome": verdict.outcome}
             if verdict.result is not None:
-                turn["result"] = _blob(blobs, verdict.result)
-            return slot.commit(lease, turn | verdict.turn | {"outcome": verdict.outcome}, blobs, known)
-        _, renewed = slot.commit(lease, turn | {"outcome": "more"}, blobs, {lease.id: lease.known(10**12)})
-        if renewed is None:
-            break
-        lease = renewed
-    return False, None
+                turn["result"] = batch.blob(verdict.result)
+        now_known = known if last else {lease.id: lease.known(10**12)}
+        token = lease.execution["token"]
+        slot.commit(batch, {"run": lease.key, "id": lease.id, "token": token, "turn": turn, "known": now_known})
+    return slot.took
 
 
 def _pieces(commands: list[Dispatch | Cancel]) -> Iterator[list[Dispatch | Cancel]]:
@@ -52,13 +54,8 @@ def _pieces(commands: list[Dispatch | Cancel]) -> Iterator[list[Dispatch | Cance
     yield piece
 
 
-def _blob(blobs: list[str], text: str) -> int:
-    blobs.append(text)
-    return FIRST_BLOB + len(blobs) - 1
-
-
 def _parent_part(
-    verdict: Verdict, lease: Lease, commands: list[Dispatch | Cancel], blobs: list[str], first: bool, last: bool
+    verdict: Verdict, lease: Lease, commands: list[Dispatch | Cancel], batch: Batch, first: bool, last: bool
 ) -> Turn:
     instance = verdict.instance
     assert instance and verdict.effects
@@ -83,13 +80,13 @@ def _parent_part(
         else:
             note.setdefault("calls", []).append(command.call)
             if command.child:
-                orders.append(_order(command, specs, blobs))
+                orders.append(_order(command, specs, batch))
     if note:
-        turn["note"] = _blob(blobs, dumps(note | {"seen": seen}))
+        turn["note"] = batch.blob(dumps(note | {"seen": seen}))
     return turn | {"calls": orders, "specs": {id: spec for spec, id in specs.items()}}
 
 
-def _order(command: Dispatch, specs: dict[str, str], blobs: list[str]) -> Order:
+def _order(command: Dispatch, specs: dict[str, str], batch: Batch) -> Order:
     call, child = command.call, command.child
     assert child
     order: Order = {"id": call.child, "name": call.name, "run_id": call.run_id}
@@ -99,7 +96,9 @@ def _order(command: Dispatch, specs: dict[str, str], blobs: list[str]) -> Order:
         return order | {"delay": child.delay_ms}
     if child.spec not in specs:
         specs[child.spec] = digest(child.spec)
-    order["spec"], order["input"] = specs[child.spec], _blob(blobs, child.input)
+    order["spec"], order["input"] = specs[child.spec], batch.blob(child.input)
+    if child.alone:
+        order["alone"] = True
     if child.queue:
         order["queue"] = child.queue
     if branch := ".".join(filter(None, (child.branch, f"{call.name}@{call.run_id}" if child.sub_branch else None))):

@@ -1,22 +1,28 @@
-"""One slot's loop: claim an execution, give it its turn, commit, and go on with the parent that this wakes."""
+"""A slot's work: claim an execution, give it its turn, commit, and go on with the parent that this wakes."""
 
 import collections
 import contextlib
+import contextvars
+import decimal
 import json
 from collections.abc import Callable, Iterator
 
 from orchestrator.authoring.catalog import Catalog
+from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.running import packed_output
-from orchestrator.errors import MissingCodeError
+from orchestrator.errors import MissingCodeError, UnavailableError
 from orchestrator.replay.journal import Generation, Journal
-from orchestrator.replay.replay import Diverged, Outcome, Raised
+from orchestrator.replay.replay import Diverged, Interrupted, Outcome, Overrun, Raised, Unwanted
 from orchestrator.settings import Settings
 from orchestrator.store.protocol.commands import Known
-from orchestrator.store.work import Lease, Slot
+from orchestrator.store.protocol.statuses import ALONE_AFTER_LOSSES
+from orchestrator.store.work import Lease, patiently
 from orchestrator.values.sensitive import Secrets
 from orchestrator.worker.answers import Answers
 from orchestrator.worker.committing import commit
 from orchestrator.worker.leased import LeasedInstance, dry_run
+from orchestrator.worker.slot import Slot
+from orchestrator.worker.slots import Slots
 from orchestrator.worker.verdict import Verdict, divergence, failure, judge, missing_code, timed_out
 
 _CALLS_IN_MEMORY = 150_000
@@ -34,65 +40,72 @@ class Observer:
 
 
 class Executor:
-    """`may_exit` says that the process runs nothing else, so a hung leaf may end it.
-
-    `exiting` tells a `SystemExit` that means to stop the process from one that a node raised.
-    """
+    """`exiting` tells a `SystemExit` that means to stop the process from one that a node raised."""
 
     def __init__(
         self,
         catalog: Catalog,
         settings: Settings,
-        slot: Slot,
-        observer: Observer | None = None,
-        may_exit: bool = False,
+        slots: Slots,
+        observer: Observer,
         exiting: Callable[[], bool] = lambda: False,
     ) -> None:
-        self._catalog, self._settings, self._slot = catalog, settings, slot
-        self._observer, self._may_exit, self._exiting = observer or Observer(), may_exit, exiting
+        self._catalog, self._settings, self._slots, self._holder = catalog, settings, slots, slots.holder
+        self._observer, self._exiting = observer, exiting
         self._suspended: collections.OrderedDict[tuple[str, str], LeasedInstance] = collections.OrderedDict()
+        self._missteps = 0
 
-    def handle(self, key: str, id: str, sent: int) -> Verdict | None:
-        """Act on one message. Gives the last verdict on the execution that it names, or None if it was stale."""
-        own = None
-        for lease, verdict in self.turns(key, id, sent):
-            own = verdict if lease.id == id else own
-        return own
+    def claim(self, slot: Slot, key: str, id: str, sent: int, stopping: object = False) -> None:
+        """Waits for a Redis that is away or full, until `stopping` turns true."""
+        known = self._known(key, id).get(id)
+        with contextlib.suppress(UnavailableError):
+            self._slots.hold(slot, patiently(lambda: self._holder.claim(key, id, sent, known), stopping))
 
-    def turns(self, key: str, id: str, sent: int) -> Iterator[tuple[Lease, Verdict]]:
-        """Act on one message, giving each turn that took effect: the execution's, then those of woken ancestors."""
-        lease = self._slot.claim(key, id, sent, self._known(key, id).get(id))
-        if lease and lease.rewound:
-            self.forget()
-        while lease:
-            with self._observer.turn(lease):
-                verdict = self._turn(lease)
-                took, following = self._commit(lease, verdict)
-                if took:
-                    self._observer.committed(lease, verdict)
-            if took:
-                yield lease, verdict
-            lease = following
+    def turns(self, slot: Slot) -> Iterator[tuple[Lease, Verdict | None]]:
+        """Run what the slot holds, then the ancestors that this wakes. A turn that took no effect has no verdict."""
+        try:
+            while lease := slot.lease:
+                yield lease, contextvars.copy_context().run(self._take_turn, slot, lease)
+        except Exception:
+            if slot.lease:
+                self._holder.give_up(slot.lease)
+            raise
+        finally:
+            self._slots.hold(slot, None)
 
     def forget(self) -> None:
         """Drop the suspended parents. They replay from the top when they are next needed."""
         while self._suspended:
             self._suspended.popitem()[1].replay.close()
 
-    def _known(self, key: str, *ids: str) -> dict[str, Known]:
-        return {id: self._suspended[key, id].known() for id in ids if (key, id) in self._suspended}
+    def _known(self, key: str, id: str) -> dict[str, Known]:
+        return {id: self._suspended[key, id].known()} if (key, id) in self._suspended else {}
 
-    def _commit(self, lease: Lease, verdict: Verdict) -> tuple[bool, Lease | None]:
-        if verdict.outcome == "suspend" and verdict.instance:
-            self._remember(lease, verdict.instance)
-        took = False
-        try:
-            known = self._known(lease.key, lease.id, lease.execution.get("parent", ""))
-            took, following = commit(self._slot, lease, verdict, known)
-        finally:
-            if not took and (instance := self._suspended.pop((lease.key, lease.id), None)):
-                instance.replay.close()
-        return took, following
+    def _take_turn(self, slot: Slot, lease: Lease) -> Verdict | None:
+        """Call in a context of its own, so that what a node sets there reaches no other."""
+        decimal.setcontext(decimal.getcontext().copy())
+        with self._observer.turn(lease):
+            verdict = self._turn(slot, lease)
+            suspended = verdict.instance if verdict.outcome == "suspend" else None
+            known = self._known(lease.key, lease.execution.get("parent", ""))
+            took = False
+            try:
+                took = commit(self._slots, slot, verdict, known | ({lease.id: suspended.known()} if suspended else {}))
+            finally:
+                self._forget_if_out_of_step()
+                if suspended and took:
+                    self._remember(lease, suspended)
+                elif suspended:
+                    suspended.replay.close()
+            if took:
+                self._observer.committed(lease, verdict)
+        return verdict if took else None
+
+    def _forget_if_out_of_step(self) -> None:
+        """If Redis has lost writes, the parents in memory may be ahead of their journals."""
+        if self._missteps != self._holder.missteps:
+            self._missteps = self._holder.missteps
+            self.forget()
 
     def _remember(self, lease: Lease, instance: LeasedInstance) -> None:
         suspended = self._suspended
@@ -106,29 +119,36 @@ class Executor:
                 held -= evicted.calls.count
                 evicted.close()
 
-    def _turn(self, lease: Lease) -> Verdict:
-        instance = self._suspended.pop((lease.key, lease.id), None)
-        if instance and lease.warm and not lease.execution.get("overdue"):
-            instance.journal.extend(self._slot.complete(lease, instance.journal.length))
-            instance.host.renew(lease)
-            lease.entries = []
-            return self._judge(instance, instance.replay.advance(lease.execution["steps"]))
-        if instance:
+    def _turn(self, slot: Slot, lease: Lease) -> Verdict:
+        self._forget_if_out_of_step()
+        instance, record = self._suspended.pop((lease.key, lease.id), None), lease.execution
+        if instance and not instance.goes_on_under(lease):
             instance.replay.close()
+            instance = None
+        if not instance and not self._holder.fill(lease):
+            return Verdict("interrupted")
         try:
-            if lease.execution.get("overdue"):
-                return timed_out(instance.node if instance else self._catalog.resolve(lease.spec)[0], lease)
-            return self._from_the_top(lease)
+            node = instance.node if instance else self._catalog.resolve(lease.spec)[0]
+            alone = node._blocks_() or record.get("losses", 0) >= ALONE_AFTER_LOSSES
+            if slot.may_run(node.name, alone) and not record.get("overdue"):
+                return self._go_on(slot, lease, instance) if instance else self._from_the_top(slot, lease, node)
         except MissingCodeError as error:
             return missing_code(lease, error)
+        if instance:
+            instance.replay.close()
+        return timed_out(node, lease) if record.get("overdue") else Verdict("apart")
 
-    def _from_the_top(self, lease: Lease) -> Verdict:
+    def _go_on(self, slot: Slot, lease: Lease, instance: LeasedInstance) -> Verdict:
+        instance.journal.extend(self._holder.complete(lease, instance.journal.length))
+        lease.entries = []
+        return self._judge(slot, instance, instance.go_on(slot, lease))
+
+    def _from_the_top(self, slot: Slot, lease: Lease, node: BaseNode) -> Verdict:
         record = lease.execution
-        node = self._catalog.resolve(lease.spec)[0]
-        lease.entries = self._slot.complete(lease, 0)
+        lease.entries = self._holder.complete(lease, 0)
         journal = Journal().extend(lease.entries)
         if journal.generation and journal.generation.number == record["generation"]:
-            return self._live(lease, journal, record["steps"])
+            return self._live(slot, lease, journal, record["steps"])
         if record.get("died_after", 0) > 1000 * (node._own_timeout_() or float("inf")):
             return timed_out(node, lease)
         answers = Answers(lease)
@@ -139,37 +159,46 @@ class Executor:
         if awaited := answers.still_awaited(node):
             return Verdict("ask", awaited)
         if not answers.reruns(node):
-            return self._answers_as_output(lease, answers)
+            return self._answers_as_output(slot, lease, answers)
         if journal.calls:  # The next generation may take any path, so the code is held to the last one's first.
-            instance, outcome = dry_run(self._catalog, self._settings, self._slot, lease, retrying=True)
+            instance, outcome = dry_run(self._catalog, self._settings, self._holder, lease, retrying=True)
             if isinstance(outcome, Diverged):
-                return divergence(instance, outcome, self._slot)
+                return divergence(instance, outcome, self._holder)
         number, attempt, seen = record["generation"], record["attempt"], record.get("seen", 0)
         journal.begin(journal.next_generation(number, attempt, lease.now, answers.resume_inputs(), seen))
-        return self._live(lease, journal, 0)
+        return self._live(slot, lease, journal, 0)
 
-    def _live(self, lease: Lease, journal: Journal, steps: int) -> Verdict:
+    def _live(self, slot: Slot, lease: Lease, journal: Journal, steps: int) -> Verdict:
         lease.entries = []
-        instance = LeasedInstance(self._catalog, self._settings, self._slot, lease, journal, steps)
-        return self._judge(instance, instance.run(may_exit=self._may_exit))
+        instance = LeasedInstance(self._catalog, self._settings, self._holder, lease, journal, steps)
+        return self._judge(slot, instance, instance.run(slot))
 
-    def _answers_as_output(self, lease: Lease, answers: Answers) -> Verdict:
+    def _answers_as_output(self, slot: Slot, lease: Lease, answers: Answers) -> Verdict:
         journal = Journal()
         journal.begin(Generation(lease.execution["generation"], lease.execution["attempt"], lease.now, {}))
-        instance = LeasedInstance(self._catalog, self._settings, self._slot, lease, journal, 0)
+        instance = LeasedInstance(self._catalog, self._settings, self._holder, lease, journal, 0)
 
         def body() -> None:
             instance.route = json.loads(lease.execution.get("route") or "null")
             instance.result = packed_output(instance.node, instance, answers.output(instance.secrets))
 
-        verdict = self._judge(instance, instance.run(body))
+        verdict = self._judge(slot, instance, instance.run(slot, body))
         verdict.turn.pop("ran", None)
         return verdict
 
-    def _judge(self, instance: LeasedInstance, outcome: Outcome) -> Verdict:
-        if isinstance(outcome, Raised) and isinstance(outcome.error, SystemExit) and self._exiting():
-            raise outcome.error
-        verdict = judge(instance, outcome, self._settings)
+    def _judge(self, slot: Slot, instance: LeasedInstance, outcome: Outcome) -> Verdict:
+        error = outcome.error if isinstance(outcome, Raised) else None
+        if isinstance(error, SystemExit) and self._exiting():
+            raise error
+        self._slots.spent |= isinstance(error, MemoryError)
+        if not instance.replay.is_parent and not instance.node._blocks_():
+            slot.note_blocking(instance.node.name)
+        if isinstance(error, Overrun) and instance.replay.is_parent:
+            # It may have stopped anywhere, so nothing of the turn is kept.
+            verdict = timed_out(instance.node, instance.host.lease)
+            verdict.turn["cancel_children"] = True
+        else:
+            verdict = judge(instance, Interrupted() if isinstance(error, Unwanted) else outcome, self._settings)
         if verdict.outcome != "suspend":
             instance.replay.close()
         return verdict

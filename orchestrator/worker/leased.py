@@ -2,31 +2,31 @@
 
 import sys
 import time
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable
 
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.instance import Instance, Place, current
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.running import run_body
 from orchestrator.replay.journal import Journal
-from orchestrator.replay.replay import Diverged, Outcome, Overrun, Raised, Replay
+from orchestrator.replay.replay import Body, Diverged, Outcome, Overrun, Raised, Replay, Unwanted
 from orchestrator.settings import Settings
 from orchestrator.store.protocol.commands import Known
-from orchestrator.store.work import Lease, Reader, Slot
+from orchestrator.store.work import Holder, Lease, Reader
 from orchestrator.values.codec import Packed
-from orchestrator.worker.alarm import alarm
+from orchestrator.worker.slot import Slot
 
 
 class LeaseHost:
-    """The world as one lease sees it. With a mere `Reader` it changes nothing."""
+    """The store as one lease sees it. With a mere `Reader` it changes nothing."""
 
     def __init__(self, reader: Reader, lease: Lease) -> None:
         self.reader = reader
+        self.slot: Slot | None = None
         self.renew(lease)
 
     def renew(self, lease: Lease) -> None:
-        self.lease, self._since = lease, time.monotonic()
+        self.lease = lease
         self._state: dict[str, str] | None = None
 
     def load_state(self) -> dict[str, str]:
@@ -38,14 +38,14 @@ class LeaseHost:
         return self.reader.latest_output(self.lease, name)
 
     def now_ms(self) -> int:
-        return self.lease.now + round((time.monotonic() - self._since) * 1000)
+        return self.lease.now + round((time.monotonic() - self.lease.since) * 1000)
 
     def say(self, number: int, kind: str, text: str) -> None:
-        if isinstance(self.reader, Slot):
+        if isinstance(self.reader, Holder):
             self.reader.say(self.lease, number, kind, text)
 
     def cancelled(self) -> bool:
-        return isinstance(self.reader, Slot) and self.reader.revoked(self.lease)
+        return self.slot is not None and self.slot.revoked_at is not None
 
 
 class LeasedInstance(Instance):
@@ -66,29 +66,56 @@ class LeasedInstance(Instance):
         )  # fmt: skip
         super().__init__(node, place, Replay(lease.id, journal, self.host, steps), catalog, settings)
 
-    def run(
-        self,
-        body: Callable[[], Coroutine[Any, Any, None] | None] | None = None,
-        optional: set[str] | None = None,
-        may_exit: bool = False,
-    ) -> Outcome:
-        """From the top to the end of the journal. With `may_exit`, a leaf that is deaf to its timeout exits."""
-        current.set(self)
-        replay = self.replay
+    def run(self, slot: Slot | None, body: Body | None = None, optional: set[str] | None = None) -> Outcome:
+        """From the top to the end of the journal. Without a slot, nothing interrupts it."""
         if self.journal.calls and not self.node._may_be_parent_():
             return Diverged(self.journal.calls)  # It would run for real, and only then turn out to differ.
-        body = body or (lambda: run_body(self.node, self))
+        replay, start = self.replay, body or (lambda: run_body(self.node, self))
         timeout = None if self.begun else self.node._own_timeout_()
-        if timeout is None:
-            outcome = replay.start(body)
-        else:
-            deadline = time.monotonic() + timeout  # Before the alarm is set, so a node that swallows it is late.
+
+        def work() -> Outcome:
+            outcome = replay.start(start, lambda: slot.deadline if slot is not None and timeout else None)
+            return outcome or replay.advance(self._steps, optional)
+
+        if slot is not None and self.node._in_thread_() and slot.process.in_flight > 1:
+            return self._in_slot(slot, timeout, lambda: slot.in_thread(work))
+        return self._in_slot(slot, timeout, work)
+
+    def goes_on_under(self, lease: Lease) -> bool:
+        """Whether this suspended parent is the one that `lease` is for, with nothing but new entries to read."""
+        length = self.journal.length
+        return (
+            not self.replay.closed
+            and self.known() == lease.known(length)
+            and length <= lease.execution.get("journal", 0)
+        )
+
+    def go_on(self, slot: Slot, lease: Lease) -> Outcome:
+        self.host.renew(lease)
+        return self._in_slot(slot, None, lambda: self.replay.advance(lease.execution["steps"]))
+
+    def _in_slot(self, slot: Slot | None, timeout: float | None, work: Callable[[], Outcome]) -> Outcome:
+        current.set(self)
+        if slot is None:
+            return work()
+        self.host.slot, lease = slot, self.host.lease
+        if timeout is None and "deadline" in lease.execution:
+            timeout = (lease.execution["deadline"] - self.host.now_ms()) / 1000
+        try:
             try:
-                with alarm(timeout, lambda: replay.interruptible, may_exit):
-                    outcome = replay.start(body, deadline)
-            except Overrun as error:
-                outcome = Raised(error, [])
-        return outcome or replay.advance(self._steps, optional)
+                slot.halt = self.replay.halt
+                if timeout is not None:
+                    slot.set_deadline(time.monotonic() + timeout)
+                outcome = work()
+            finally:
+                slot.halt = None
+        except (Overrun, Unwanted) as error:
+            outcome = Raised(error, [])
+        finally:
+            slot.set_deadline(None)
+        # Code that is cut short leaves calls unmade, which is no divergence.
+        cut_short = self.replay.error if isinstance(outcome, Diverged) else None
+        return Raised(cut_short, []) if isinstance(cut_short, Overrun | Unwanted) else outcome
 
     def known(self) -> Known:
         return self.host.lease.known(self.journal.length)
@@ -102,6 +129,6 @@ def dry_run(
     optional = {done.child for done in journal.repeatable() if done.leaf and not done.ok} if retrying else None
     instance = LeasedInstance(catalog, settings, Reader(reader.store), lease, journal, sys.maxsize)
     try:
-        return instance, instance.run(optional=optional)
+        return instance, instance.run(None, optional=optional)
     finally:
         instance.replay.close()

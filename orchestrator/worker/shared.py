@@ -19,6 +19,8 @@ class Shared:
         self.id = ""
         """Names this start of the worker, and so its lease."""
         self.name = ""
+        self.queues: list[str] = []
+        """Those that it serves, as records name them."""
         self.watched = Flag()
         """Whether task events are on."""
         self.stopping = Flag()

@@ -42,7 +42,7 @@ def play(harness, seed):
             kind, label, subject = rng.choice(possible)
             history.append((kind, label))
             if kind == "run":
-                worker._executor.handle(key, subject, 0)
+                worker.handle(json.dumps({"body": json.dumps([[key, subject, 0]])}))
             elif kind == "wait":
                 worker.move_clock(subject)
             else:

@@ -153,7 +153,7 @@ class Storm:
         while self.chance.random() < 0.3:
             self.act()
         if self.happens(0.02):  # It froze, and others took its work.
-            rig.upkeep(self.h, worker._name).slot_died(worker._slot)
+            worker.lose_leases()
             self.act()
         if self.happens(0.04):
             raise Crash

@@ -107,11 +107,15 @@ class Described(TypedDict, total=False):
     execution: ExecutionRecord
     run: RunRecord  # The part that a turn needs.
     requests: list[RequestRecord]
-    now: int
-    warm: bool  # Only what is not `Known` follows.
-    message: dict[str, Any]  # The Celery headers, if a commit took its message.
-    rewound: bool  # Redis has lost writes that the caller has seen.
-    stale: bool  # The commit's token was void.
+    strings: int  # How many follow for it.
+    first: int  # If set, the entries begin here, as the rest is `Known`, and the spec and input are empty.
+    after: int  # The number of the turn that it follows,
+    parent_task: int  # or, if it stands for a message, the number in the id of its parent's task.
+
+
+class Leases(Reply, total=False):
+    leases: list[Described]
+    took: list[bool]  # For each turn, whether it took effect.
 
 
 class Order(TypedDict, total=False):
@@ -125,6 +129,7 @@ class Order(TypedDict, total=False):
     queue: str
     branch: str
     delay: int
+    alone: bool
     revive: bool
     cancel: bool
 
@@ -162,12 +167,21 @@ class Turn(TypedDict, total=False):
     reason: str  # and why.
 
 
-class Holding(Command[Described]):
+class Finished(TypedDict):
+    run: str
+    id: str
+    token: str
+    turn: Turn
+    known: dict[str, Known]  # By execution.
+
+
+class Holding(Command[Leases]):
     worker: str
     name: str
-    slot: str
-    next_token: int  # For the lease that this call may give.
+    process: str
     lease_ms: int
+    call: str  # Names this call,
+    last_write: str  # and the process's last one that wrote.
 
 
 class Claim(Holding):
@@ -175,30 +189,30 @@ class Claim(Holding):
     id: str
     sent: int  # The message's time.
     known: Known | None
-    last_write: int
 
 
 class Commit(Holding):
-    run: str
-    id: str
-    token: int
-    turn: Turn
-    known: dict[str, Known]
-    take: bool  # The queue's next message, should the slot fall idle.
+    turns: list[Finished]
+    queues: list[str]  # Messages are taken from these,
+    take: int  # at most so many,
+    room: int  # while the call gives no more leases than this.
+    busy: bool  # The process holds other leases.
 
 
-class Read(Command[Described]):
+class CommitWhenFull(Holding):
+    turns: list[Finished]
+
+
+class Read(Command[Leases]):
     run: str
     id: str
     known: Known | None = None
 
 
 class Say(Command[Reply]):
-    worker: str
-    slot: str
     run: str
     id: str
-    token: int
+    token: str
     number: int
     kind: str
     text: str
@@ -206,10 +220,11 @@ class Say(Command[Reply]):
 
 class Release(Command[Reply]):
     worker: str
-    slot: str
+    slots: list[str]
     lost: bool = False
     seen_dying: bool = False
-    holding: str | None = None  # Act only if it still holds this.
+    process: str | None = None  # Its last write is from now on
+    call: str | None = None  # this one.
 
 
 # From a worker's main process.

@@ -60,7 +60,8 @@ class ExecutionRecord(TypedDict, total=False):
     sent: bool  # Its message is out.
     sends: int
     gate: str  # Its entry in the run's gate, while it is held.
-    token: str  # "worker slot number", while it is running.
+    alone: bool  # It blocks, so it needs a pool process to itself.
+    token: str  # "worker slot 0", while it is running.
     worker: str
     leased: int
     said: int  # Messages that this attempt has published.

@@ -29,5 +29,8 @@ STATUSES = {
 ENDED = frozenset(name for name, status in STATUSES.items() if status.kind == "ended")
 RUN_STATUSES = ("running", "waiting", "stuck", "completed", "failed", "cancelled")
 
+ALONE_AFTER_LOSSES = 2
+"""An execution that has lost this many leases in a row runs with no other in its process, which finds the culprit."""
+
 BUSY, WAITING = "busy", "parked"
 """An execution's load, as it is stored. A waiting one awaits only people: it has no place, and its timeout stands."""

@@ -8,6 +8,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from typing import Any, Self, Unpack
 
 from orchestrator.authoring.decorator import as_node
+from orchestrator.authoring.definition import is_async
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import MissingCodeError, WorkflowDataError
@@ -183,6 +184,11 @@ def _node(cls: type[Flow], worker: Worker) -> BaseNode:
 
 
 class WorkerNode(InvocationNode):
+    def _is_plain_function_(self) -> bool:
+        """One that was added while the automa ran is taken to be."""
+        declared: Worker | None = self.flow_class._flow_graph_.workers.get(self.name)  # type: ignore[attr-defined]
+        return not (declared and is_async(declared.function))
+
     def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         invocation = Invocation(instance, self.flow_class, arguments["node_input"])
         worker: Worker | None = invocation.flow._flow_graph_.workers.get(self.name)

@@ -5,6 +5,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from orchestrator.authoring.convert import convert
+from orchestrator.authoring.definition import is_async
 from orchestrator.authoring.instance import Instance
 from orchestrator.errors import WorkflowDataError
 from orchestrator.styles.flow import Flow, FlowNode
@@ -80,6 +81,9 @@ def _has_fields(value: Any) -> bool:
 
 
 class StepNode(InvocationNode):
+    def _is_plain_function_(self) -> bool:
+        return not is_async(getattr(self.flow_class, self.name, None))
+
     def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         invocation, plan = Invocation(instance, self.flow_class, arguments["node_input"]), plan_of(self.flow_class)
         step, own = plan.steps[self.name], Context[Any](invocation, plan)

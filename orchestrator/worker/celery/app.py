@@ -11,19 +11,18 @@ from orchestrator.authoring.modules import places
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import flow_modules
 from orchestrator.store.protocol import commands, keys
-from orchestrator.worker.celery import task, transport
+from orchestrator.worker.celery import pool, task, transport
 from orchestrator.worker.celery.configuration import configuration
-from orchestrator.worker.celery.consumer import Consumer
-from orchestrator.worker.celery.streaks import Streaks
+from orchestrator.worker.celery.consumer import Consumer, move_to_namespace
 from orchestrator.worker.duties.supervisor import Supervisor
 from orchestrator.worker.shared import Shared
 
 logger = logging.getLogger("orchestrator")
 
 
-def install(app: Celery, shared: Shared) -> Streaks:
+def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
     """Add the task and the supervisor. It changes no setting of the app, so its own tasks run as before."""
-    streaks = task.register(app, shared)
+    task.register(app, shared, own_app)
     supervisors: list[Supervisor] = []
 
     def prepare(sender: Any, **_: Any) -> None:
@@ -31,12 +30,15 @@ def install(app: Celery, shared: Shared) -> Streaks:
             return
         queues = app.amqp.queues
         try:
+            pool.prepare_worker(sender)
             shared.open(sender.hostname)
             refuse_newer_format(shared)
             if queues._consume_from is None:  # No -Q was given.
                 for name in (keys.DEFAULT_QUEUE, *sorted(shared.catalog.queues)):
                     queues.select_add(queues.get(name) or queues.new_missing(name))
             queues.deselect([keys.INBOUND_QUEUE])  # Celery's consumer would drop start messages as unknown tasks.
+            shared.queues = move_to_namespace(app, shared)
+            shared.watched.set(app.conf.worker_send_task_events)
         except OrchestratorError as error:  # Celery would log an Exception here, and start all the same.
             raise SystemExit(str(error)) from None
         except Exception:
@@ -69,7 +71,6 @@ def install(app: Celery, shared: Shared) -> Streaks:
     app.steps["worker"].add(Supervision)
     signals.worker_ready.connect(ready, weak=False)
     signals.worker_shutdown.connect(stop, weak=False)
-    return streaks
 
 
 def refuse_newer_format(shared: Shared) -> None:
@@ -85,7 +86,7 @@ def create_app(shared: Shared) -> Celery:
     app = Celery("orchestrator", set_as_current=False)
     app.amqp.Connection = transport.Connection
     app.add_defaults(lambda: configuration(shared))
-    streaks = install(app, shared)
+    install(app, shared, own_app=True)
 
     def tune(sender: Any, **_: Any) -> None:
         if sender.app is app:
@@ -95,9 +96,5 @@ def create_app(shared: Shared) -> Celery:
             gc.freeze()
             gc.set_threshold(20_000)
 
-    def enable_streaks(**_: Any) -> None:
-        streaks.wrap(app.tasks[keys.EXECUTE_TASK])
-
     signals.worker_init.connect(tune, weak=False)
-    signals.worker_process_init.connect(enable_streaks, weak=False)
     return app

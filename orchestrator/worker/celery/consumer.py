@@ -16,7 +16,7 @@ from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.shared import Shared
 
 
-def _move_to_namespace(app: Celery, shared: Shared) -> list[str]:
+def move_to_namespace(app: Celery, shared: Shared) -> list[str]:
     """Have Celery consume the chosen queues under the broker's names. Gives the names that records use."""
     queues, names = app.amqp.queues, shared.store.keys
     chosen = {name.removeprefix(names.broker) for name in queues.consume_from} - {keys.INBOUND_QUEUE}
@@ -34,7 +34,7 @@ def _move_to_namespace(app: Celery, shared: Shared) -> list[str]:
 class Consumer:
     def __init__(self, app: Celery, shared: Shared, consumer: Any) -> None:
         self._app, self._shared, self._consumer = app, shared, consumer
-        self.queues = _move_to_namespace(app, shared)
+        self.queues = shared.queues
         same_url = app.conf.broker_url == broker_url(shared.redis_url)
         self.direct = same_url and not app.conf.broker_transport_options.get("global_keyprefix")
 
@@ -43,6 +43,10 @@ class Consumer:
 
     def has_tasks(self) -> bool:
         return bool(state.reserved_requests or state.active_requests)
+
+    def serves_its_queues(self) -> bool:
+        """False once an operator has taken one away, as from Flower."""
+        return all(self._shared.store.keys.broker_queue(q) in self._app.amqp.queues.consume_from for q in self.queues)
 
     def stopping(self) -> bool:
         return state.should_stop is not None

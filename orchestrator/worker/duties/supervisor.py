@@ -15,9 +15,9 @@ from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.worker.code_version import code_version
-from orchestrator.worker.duties.dead_slots import SlotWatch
 from orchestrator.worker.duties.elected import DUTIES, Duty
 from orchestrator.worker.duties.pace import Pace
+from orchestrator.worker.duties.processes import ProcessWatch
 from orchestrator.worker.shared import Shared
 
 logger = logging.getLogger("orchestrator")
@@ -35,6 +35,7 @@ class Consumer(Protocol):
 
     def processes(self) -> int: ...
     def has_tasks(self) -> bool: ...
+    def serves_its_queues(self) -> bool: ...
     def stopping(self) -> bool: ...
     def sends_events(self) -> bool | None: ...
     def exit(self, code: int) -> None: ...
@@ -48,7 +49,7 @@ class Supervisor:
     def __init__(self, shared: Shared, consumer: Consumer) -> None:
         self._shared, self._consumer = shared, consumer
         self._upkeep = Upkeep(shared.store, shared.id, shared.settings)
-        self._slots = SlotWatch(self._upkeep, shared.busy)
+        self._processes = ProcessWatch(shared)
         self._flows = shared.catalog.announcements()
         self._code = code_version(shared.catalog)
         self._announced = self._consuming = self._holding = False
@@ -123,9 +124,7 @@ class Supervisor:
                 self._next_beat = time.monotonic() + min(self._shared.settings.lease_seconds / 4, self._pace(1))
                 self._heartbeat()
             if self._holding or self._consumer.has_tasks():
-                held = self._upkeep.held()
-                self._holding = bool(held)
-                self._slots.check(held)
+                self._holding = self._processes.check()
             self._stop.wait(_TICK_SECONDS)
 
     def _is_elected(self) -> bool:
@@ -152,8 +151,9 @@ class Supervisor:
     def _tell_pool(self) -> None:
         shared, events = self._shared, self._consumer.sends_events()
         shared.stopping.set(self._consumer.stopping())
-        shared.watched.set(bool(events))
-        shared.streaks_allowed.set(self._consumer.direct and events is False and not shared.stopping)
+        if events is not None:
+            shared.watched.set(events)
+        shared.streaks_allowed.set(self._consumer.serves_its_queues() and not shared.stopping)
 
     def _heartbeat(self) -> None:
         shared = self._shared

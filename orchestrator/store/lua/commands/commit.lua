@@ -1,36 +1,37 @@
-#!lua flags=allow-oom
--- Record what a leased execution did, and what becomes of it. All of it takes effect, or none.
--- Runs even when Redis is full: the work has been done, and its result must not be lost.
--- Gives the caller's next lease: the same execution, its parent, or one whose message it took.
---include saving scheduling endings leases tokens claims effects outcomes
+#!lua
+-- Record what leased executions did. Gives the caller's next leases: for each turn the same execution or its parent,
+-- if that has to run now, and then those whose messages it took.
+--include records messages saving leases claims describe taking turns
 
-local x = leased()
-if not x then
-  clear_slot()
-  return save_and_reply({stale = true})
+if not in_step() then return refuse('step') end
+local took, given = {}, {}
+
+for n, finished in ipairs(args.turns) do
+  local following
+  took[n], following = end_turn(finished)
+  if following then table.insert(given, {following, lease(following), finished.known[following.id], n}) end
 end
-local run, turn = x.run, args.turn
-local following
-if turn.outcome ~= 'complete' and (x.cancelled or doomed(x)) then
-  settle(close(x, 'cancelled'))
-elseif turn.outcome ~= 'complete' and x.interrupt then -- Cancelled, and called again since.
-  local parent = close(x, 'cancelled')
-  revive(x)
-  settle(parent)
-else
-  if turn.outcome ~= 'hand_back' then record_turn(x, turn) end
-  following = outcomes[turn.outcome](x, turn)
+
+local most = math.min(args.take, args.room - #given)
+if most > 0 then
+  for _, run in pairs(runs) do refill(run) end
+  take(most, args.busy or #given > 0, function(x)
+    -- The caller may have a suspended parent in memory, and reads what it lacks.
+    table.insert(given, {x, lease(x), x.journal and {nonce = x.run.nonce, generation = x.generation, length = x.journal}})
+  end)
 end
-if run.reaping then reap(200) end
-if following and following.status ~= 'cancelled' then return save_and_reply(lease(following, args.known[following.id])) end
-if args.take then
-  local taken, headers = take(x.queue)
-  if taken then
-    local header, strings = lease(taken)
-    header.message = headers
-    return save_and_reply(header, strings)
+
+-- Described last, since a later turn may add to a parent's journal, or cancel it.
+local leases, out = {}, {''}
+for _, entry in ipairs(given) do
+  local x, slot, known, after = entry[1], entry[2], entry[3], entry[4]
+  if x.token and x.token:find(slot .. ' ', 1, true) then
+    local header = describe(x, known, out)
+    header.after = after
+    table.insert(leases, after and header or as_task(x, header))
+  else
+    call('HDEL', K.held .. args.worker, slot)
   end
 end
-call('HDEL', K.held .. args.worker, args.slot)
-note_write()
-return save_and_reply({})
+if took[1] ~= nil or leases[1] then note_write() end
+return save_and_reply({now = now, took = took, leases = leases}, out)

@@ -4,7 +4,6 @@
 
 local run = open_run(args.run)
 local x = run and load(run, args.id)
-if not x then return reply({}) end
-local header, out = describe(x, args.known)
-out[1] = cjson.encode(header)
+local out = {''}
+out[1] = cjson.encode({now = now, leases = {x and describe(x, args.known, out) or nil}})
 return out

@@ -1,8 +1,7 @@
 #!lua flags=allow-oom
--- Queue again what a slot holds.
+-- Queue again what some slots hold.
 --include saving releasing
 
-if not args.holding or call('HGET', K.held .. args.worker, args.slot) == args.holding then
-  release(args.worker, args.slot, args.lost, args.seen_dying)
-end
+for _, slot in ipairs(args.slots) do release(args.worker, slot, args.lost, args.seen_dying) end
+if args.process then call('HSET', K.last_write .. args.worker, args.process, args.call) end
 return save_and_reply({})

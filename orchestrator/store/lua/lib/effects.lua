@@ -11,7 +11,7 @@ local function dispatch(x, order)
   end
   if not order.delay then put(run, 'i' .. order.id, ARGV[order.input]) end
   if child then
-    child.spec, child.queue = order.spec, order.queue or P.DEFAULT_QUEUE
+    child.spec, child.queue, child.alone = order.spec, order.queue or P.DEFAULT_QUEUE, order.alone
     return revive(child)
   end
   put(run, 'k' .. x.id .. ':' .. add(x, 'children', 1), order.id)
@@ -20,7 +20,7 @@ local function dispatch(x, order)
   launch(adopt(run, 'x' .. order.id, order.id, {
     name = order.name, path = x.path .. '/' .. order.name .. '@' .. order.run_id, parent = x.id, depth = x.depth + 1,
     spec = order.spec, queue = order.queue or P.DEFAULT_QUEUE, branch = order.branch, delay = order.delay,
-    generation = 1, attempt = 1, created = now,
+    alone = order.alone, generation = 1, attempt = 1, created = now,
   }))
 end
 

@@ -28,8 +28,10 @@ local function release(worker, slot, lost, seen_dying)
   if x then enqueue(x) end
 end
 
-local function dismiss(worker, lost)
-  for _, slot in ipairs(call('HKEYS', K.held .. worker)) do release(worker, slot, lost) end
+-- Gives true if there is more to do. 
+local function dismiss(worker)
+  for _, slot in ipairs(call('HRANDFIELD', K.held .. worker, 100)) do release(worker, slot) end
+  if call('EXISTS', K.held .. worker) == 1 then return true end
   call('ZREM', K.leases, worker)
   call('HDEL', K.workers, worker)
   call('DEL', K.last_write .. worker)

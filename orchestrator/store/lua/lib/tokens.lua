@@ -1,8 +1,8 @@
--- The execution that the caller's token is good for, if any.
+-- The execution that a token is good for, if any.
 --include records
 
-local function leased()
-  local run = open_run(args.run)
-  local x = run and load(run, args.id)
-  return x and x.token == string.format('%s %s %d', args.worker, args.slot, args.token) and x
+local function leased(key, id, token)
+  local run = open_run(key)
+  local x = run and load(run, id)
+  return x and x.token == token and x
 end

@@ -1,0 +1,50 @@
+-- A process that has room takes further messages itself, which spares the way through Celery's main process.
+--include records messages leases claims
+
+-- The oldest message of a queue, as its run's key, its execution's id and its time. On another broker it stays, stale.
+local function oldest_message(queue)
+  if not config.direct then
+    local member, sent = unpack(call('ZRANGE', K.sent .. queue, 0, 0, 'WITHSCORES'))
+    if member then return (member .. ' ' .. sent):match('(%S+) (%S+) (%S+)') end
+    return
+  end
+  local text = call('LINDEX', broker_queue(queue), -1)
+  if text then return text:match('"body":"%[%[\\"(%w+)\\",\\"([%w_-]+)\\",(%d+)%]') end
+end
+
+-- A record that cannot be read is left to a claim of its own, where it harms no other.
+local function oldest(queue)
+  local key, id, sent = oldest_message(queue)
+  if not key then return end
+  local readable, x = pcall(function()
+    local run = open_run(key)
+    local x = run and load(run, id)
+    return x and (parent_of(x) or true) and x
+  end)
+  return readable and (x or config.direct) and tonumber(sent), x
+end
+
+-- Lease up to `most`, calling `keep` with each. While one that runs alone is next, a busy process takes nothing,
+-- from any queue, so that it comes to be free for it.
+local function take(most, busy, keep)
+  for _, queue in ipairs(busy and args.queues[2] and args.queues or {}) do
+    local sent, x = oldest(queue)
+    if sent and x and runs_alone(x) then return end
+  end
+  local looks = most + 20
+  for _, queue in ipairs(args.queues) do
+    while most > 0 and looks > 0 do
+      local sent, x = oldest(queue)
+      if not sent then break end
+      if x and runs_alone(x) and (busy or not config.direct) then return end
+      if config.direct then call('RPOP', broker_queue(queue)) end
+      looks = looks - 1
+      if may_run(x, sent) then
+        keep(x)
+        if runs_alone(x) then return end
+        most, busy = most - 1, true
+        refill(x.run)
+      end
+    end
+  end
+end

@@ -1,0 +1,24 @@
+-- Record one turn, all of it or none. Gives whether it took effect, and the execution that the caller should run next.
+--include scheduling endings tokens effects outcomes
+
+local function end_turn(finished)
+  local x, turn = leased(finished.run, finished.id, finished.token), finished.turn
+  call('HDEL', K.held .. args.worker, finished.token:match(' (%S+)'))
+  if not x then return false end
+  local following
+  if turn.outcome ~= 'complete' and (x.cancelled or doomed(x)) then
+    settle(close(x, 'cancelled'))
+  elseif turn.outcome ~= 'complete' and x.interrupt then -- Cancelled, and called again since.
+    local parent = close(x, 'cancelled')
+    revive(x)
+    settle(parent)
+  elseif turn.outcome == 'apart' then
+    x.alone = true
+    enqueue(x)
+  else
+    if turn.outcome ~= 'hand_back' then record_turn(x, turn) end
+    following = outcomes[turn.outcome](x, turn)
+  end
+  if x.run.reaping then reap(200 / #args.turns) end
+  return true, following and following.status ~= 'cancelled' and following
+end
