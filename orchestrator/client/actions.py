@@ -1,4 +1,4 @@
-"""The four things that a client can change. Each is one script, and safe to repeat."""
+"""The four things that a client can change. Each is one script, which store/repeats.py makes safe to send again."""
 
 import datetime as dt
 import difflib
@@ -7,6 +7,7 @@ import unicodedata
 import uuid
 from typing import Any
 
+from orchestrator.client.models import Request
 from orchestrator.client.views import no_such_request, no_such_run
 from orchestrator.errors import (
     ConflictError,
@@ -97,18 +98,27 @@ def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
 
 
 def answer(
-    store: Store, settings: Settings, request_id: str, value: Any, by: str | None, opened_at: dt.datetime | None = None
+    store: Store,
+    settings: Settings,
+    request_id: str | Request,
+    value: Any,
+    by: str | None,
+    opened_at: dt.datetime | None = None,
 ) -> None:
     """A request that is asked again keeps its id. `opened_at` says which asking the person saw."""
     from orchestrator.values.schema import conform, masked  # jsonschema would slow every command's start.
 
     _check_name(by, "by")
+    if isinstance(request_id, Request):
+        opened_at, request_id = opened_at or request_id.opened_at, request_id.id
+    if opened_at is not None and not (isinstance(opened_at, dt.datetime) and opened_at.tzinfo):
+        raise WorkflowDataError(f"opened_at must be the request's own, a datetime with a zone, not {opened_at!r:.60}.")
     found = queries.requests(store, [request_id]) if isinstance(request_id, str) else []
     if not found:
         raise no_such_request(request_id)
     _, request, _ = found[0]
     reopened = ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
-    if opened_at and request["status"] == "open" and round(opened_at.timestamp() * 1000) != request["opened"]:
+    if opened_at and round(opened_at.timestamp() * 1000) != request["opened"]:
         raise reopened
     schema = json.loads(request["body"])["schema"]
     try:
@@ -153,9 +163,8 @@ def cancel(store: Store, run_id: str, by: str | None) -> None:
     _change(store, commands.Cancel(run=queries.run_key(run_id), by=by), run_id, "Only an open run can be cancelled.")
 
 
-def retry(store: Store, run_id: str, by: str | None, nonce: str | None = None) -> None:
-    """Give the same `nonce` when repeating a call whose reply was lost."""
-    command = commands.Retry(run=queries.run_key(run_id), by=by, nonce=nonce or uuid.uuid4().hex)
+def retry(store: Store, run_id: str, by: str | None) -> None:
+    command = commands.Retry(run=queries.run_key(run_id), by=by, nonce=uuid.uuid4().hex)
     _change(store, command, run_id, "Only a failed or stuck run can be retried.")
 
 

@@ -1,5 +1,6 @@
 """`Client` and `Run`."""
 
+import datetime as dt
 import importlib
 import math
 import time
@@ -57,9 +58,13 @@ class Client:
         """The open ones, oldest first."""
         return self._deployment_.patiently(lambda: list(self._deployment_.views.all_requests(run_id)))
 
-    def answer(self, request_id: str, value: Any, by: str | None = None) -> None:
-        self._deployment_.patiently(
-            lambda: actions.answer(self._deployment_.store, self._deployment_.settings, request_id, value, by)
+    def answer(
+        self, request_id: str | Request, value: Any, by: str | None = None, *, opened_at: dt.datetime | None = None
+    ) -> None:
+        """With the `Request` that was read, or its `opened_at`, no later asking under the same id is settled."""
+        deployment = self._deployment_
+        deployment.patiently(
+            lambda: actions.answer(deployment.store, deployment.settings, request_id, value, by, opened_at)
         )
 
     def workers(self) -> list[Worker]:
@@ -112,8 +117,7 @@ class Run:
 
     def retry(self, *, by: str | None = None) -> None:
         """Go on from what failed or stuck, keeping all that finished."""
-        nonce = uuid.uuid4().hex
-        self._deployment_.patiently(lambda: actions.retry(self._deployment_.store, self.id, by, nonce))
+        self._deployment_.patiently(lambda: actions.retry(self._deployment_.store, self.id, by))
 
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None

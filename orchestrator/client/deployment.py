@@ -8,12 +8,12 @@ from orchestrator.client.views import Views
 from orchestrator.errors import FullError, UnavailableError
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
+from orchestrator.store.repeats import PATIENCE_SECONDS, UnconfirmedError
 
 if TYPE_CHECKING:
     from orchestrator.embedded import Attachment
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 10
 
 
 class Deployment:
@@ -32,12 +32,12 @@ class Deployment:
 
     def patiently(self, action: Callable[[], T], until: float | None = None) -> T:
         """Ride out a restart of a Redis that has answered before. One that never has is more likely a wrong URL."""
-        until = time.monotonic() + _PATIENCE_SECONDS if until is None else until
+        until = time.monotonic() + PATIENCE_SECONDS if until is None else until
         while True:
             try:
                 result = action()
             except UnavailableError as error:
-                if isinstance(error, FullError) or not self.reached or time.monotonic() > until:
+                if isinstance(error, FullError | UnconfirmedError) or not self.reached or time.monotonic() > until:
                     raise
                 time.sleep(0.1)
             else:

@@ -1,6 +1,7 @@
 """The connection to Redis, and the one way to run a script on it."""
 
 import contextlib
+import functools
 import json
 import urllib.parse
 from collections.abc import Iterator, Sequence
@@ -11,13 +12,14 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from orchestrator.errors import FullError, OrchestratorError, UnavailableError
-from orchestrator.store import replicas
+from orchestrator.store import repeats, replicas
 from orchestrator.store.protocol.commands import Command, R
 from orchestrator.store.protocol.keys import FORMAT, Keys
-from orchestrator.store.scripts import script
+from orchestrator.store.scripts import only_reads, script
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _TEMPORARY = ("READONLY", "MISCONF", "BUSY", "MASTERDOWN", "NOREPLICAS")
+REPLY_SECONDS = 10
 
 
 class NewerFormatError(OrchestratorError):
@@ -33,7 +35,11 @@ OwnConnection = redis.connection.AbstractConnection
 
 
 class Store:
-    """Safe across threads and forks. It never repeats a command by itself: the caller knows what is safe."""
+    """Safe across threads and forks.
+
+    A lost reply is made good for a change from outside (see `repeats`), for a script that only reads, and for a plain
+    command under `guard`, which must therefore be harmless to send twice. Workers repeat their own scripts.
+    """
 
     def __init__(self, url: str, namespace: str | None = None, replicas: int = 0) -> None:
         self.replicas = replicas
@@ -43,9 +49,9 @@ class Store:
                 url,
                 decode_responses=True,
                 encoding_errors="replace",
-                socket_timeout=10,
+                socket_timeout=REPLY_SECONDS,
                 socket_connect_timeout=3,
-                retry=Retry(NoBackoff(), 0),
+                retry=Retry(NoBackoff(), 1),
                 protocol=2,
                 max_connections=10_000,
             )
@@ -80,6 +86,10 @@ class Store:
             )
         if isinstance(error, redis.ReadOnlyError):  # After a failover, the address may lead to the new primary.
             self.redis.connection_pool.disconnect(inuse_connections=False)
+        if isinstance(error, redis.TimeoutError) and "connecting" not in text:
+            return UnavailableError(
+                f"Redis at {place} gave no reply within {REPLY_SECONDS} s. Look at its load, and at the network."
+            )
         away = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
         if away or text.startswith(_TEMPORARY):
             return UnavailableError(
@@ -100,6 +110,14 @@ class Store:
         self, command: Command[R], blobs: Sequence[str] = (), on: OwnConnection | None = None
     ) -> tuple[R, list[str]]:
         """Gives its reply, and the strings that follow that. `replicas.awaited_when` says which wait for replicas."""
+        if repeats.is_change(type(command)):
+            repeats.give_receipt(command)
+            return repeats.until_confirmed(functools.partial(self._send, command, blobs, on))
+        if only_reads(type(command).__name__):
+            return repeats.twice_at_most(functools.partial(self._send, command, blobs, on))
+        return self._send(command, blobs, on)
+
+    def _send(self, command: Command[R], blobs: Sequence[str], on: OwnConnection | None) -> tuple[R, list[str]]:
         source, sha = script(type(command).__name__, self.namespace)
         given = {key: value for key, value in vars(command).items() if value is not None}
         if self.replicas:
@@ -120,6 +138,8 @@ class Store:
         except redis.RedisError as error:
             if isinstance(error, redis.ReadOnlyError) and connection:
                 connection.disconnect()
+            if connection and isinstance(error, redis.ConnectionError | redis.TimeoutError):
+                raise repeats.LostReplyError(str(self._explain(error))) from None
             raise self._explain(error) from None
         finally:
             if connection and not on:

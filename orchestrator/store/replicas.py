@@ -1,11 +1,10 @@
 """Which writes must reach the replicas before their caller goes on, and the wait for that."""
 
-import dataclasses
 from typing import Any
 
 import redis
 
-from orchestrator.errors import UnavailableError
+from orchestrator.store import repeats
 from orchestrator.store.protocol import commands
 
 WAIT_SECONDS = 4
@@ -20,7 +19,7 @@ def awaited_when(command: type[Any]) -> str | None:
     """
     if issubclass(command, commands.Holding | commands.TakeHook):
         return "result[2]"
-    return "true" if any(field.name == "by" for field in dataclasses.fields(command)) else None
+    return "true" if repeats.is_change(command) else None
 
 
 def wait(connection: Any, wanted: int, place: str) -> None:
@@ -40,4 +39,4 @@ def wait(connection: Any, wanted: int, place: str) -> None:
             f"{place} within {WAIT_SECONDS} s. Bring the replicas back: `orchestrator doctor` shows them."
         )
     connection.disconnect()
-    raise UnavailableError(f"{cause} The change may yet take effect, or be lost. It is safe to repeat.")
+    raise repeats.LostReplyError(cause)

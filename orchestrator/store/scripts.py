@@ -6,10 +6,15 @@ import json
 import re
 from importlib import resources
 
-from orchestrator.store import replicas
+from orchestrator.store import repeats, replicas
 from orchestrator.store.protocol import commands, keys, statuses
 
 INCLUDE = re.compile(r"^--include (.*)$", re.MULTILINE)
+_ONCE = """--include receipts
+return once(function()
+{body}
+end)
+"""
 _AWAITED = """--include replicas
 local result = (function()
 {body}
@@ -38,6 +43,8 @@ def _with_includes(text: str, parts: dict[str, str]) -> dict[str, str]:
 def script(command: str, namespace: str | None) -> tuple[str, str]:
     """Its source and SHA. `K.name` and `P.NAME` become literals, so that a call does not pay to build them."""
     flags, _, body = _read("commands", file_name(command)).partition("\n")
+    if repeats.is_change(getattr(commands, command)):
+        body = _ONCE.format(body=body)
     if condition := replicas.awaited_when(getattr(commands, command)):
         body = _AWAITED.format(body=body, condition=condition)
     constants = {
@@ -50,6 +57,11 @@ def script(command: str, namespace: str | None) -> tuple[str, str]:
     text = "\n".join([flags, *_with_includes(body, {"base": _read("lib", "base")}).values(), body])
     source = re.sub(r"\b([KP])\.(\w+)", lambda found: _literal(constants[found[1]][found[2]]), text)
     return source, hashlib.sha1(source.encode(), usedforsecurity=False).hexdigest()
+
+
+@functools.cache
+def only_reads(command: str) -> bool:
+    return "no-writes" in _read("commands", file_name(command)).partition("\n")[0]
 
 
 def _literal(value: object) -> str:

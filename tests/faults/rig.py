@@ -99,9 +99,8 @@ def assert_at_rest(h):
 
 
 def left_by_runs(h):
-    return sorted(
-        key for key in h._store.redis.scan_iter() if key not in LASTING and not key.startswith(KEYS.last_write)
-    )
+    passing = (KEYS.last_write, KEYS.receipts)
+    return sorted(key for key in h._store.redis.scan_iter() if key not in LASTING and not key.startswith(passing))
 
 
 class Forgetful(CheckedStore):

@@ -1,5 +1,6 @@
 """A store that holds all that passes through it to the declared protocol."""
 
+import dataclasses
 import functools
 import json
 import types
@@ -34,7 +35,7 @@ def reply_type(command):
 
 class CheckedStore(Store):
     def call(self, command, *more):
-        for name, value in vars(command).items():
+        for name, value in ((field.name, getattr(command, field.name)) for field in dataclasses.fields(command)):
             assert fits(hints(type(command))[name], value), (type(command), name, value)
         reply, strings = super().call(command, *more)
         assert fits(reply_type(type(command)), reply), (type(command), reply)

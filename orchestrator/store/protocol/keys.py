@@ -54,6 +54,7 @@ class Keys:
         self.audit_by_run = p + "audit-by-run"  # Sorted by text: "run key:entry id".
         self.audit_more = p + "audit-more"  # Sorted by text: every other entry, as its id and then its JSON.
         self.audit_more_by_run = p + "audit-more-by-run"  # Their index, like `audit_by_run`.
+        self.receipts = p + "receipt:"  # + a receipt. String that expires: the reply to a change from outside.
         self.hooks = p + "hooks"  # Sorted set of webhook events, by time of next delivery.
         self.parked = p + "parked"  # Hash: why each refused start message was parked.
         self.parked_messages = p + "parked-messages"  # Hash: those messages, in base64.
