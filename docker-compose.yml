@@ -81,6 +81,7 @@ services:
     environment:
       <<: *settings
       SHOP_DATABASE_URL: postgresql://shop:${POSTGRES_PASSWORD:?set it in .env, see .env.example}@postgres:5432/shop
+      REFUND_EXCLUDE_STARTER: ${REFUND_EXCLUDE_STARTER:-true}
     volumes: ["data:/data"]
     depends_on:
       redis: {condition: service_healthy}

@@ -87,7 +87,11 @@ def test_the_services_run_a_batch_while_a_worker_is_added_and_one_removed(tmp_pa
         payments.release.set()
         assert compose.stop("worker", processes["worker"]) == 0
 
-        for request in run.wait(120).requests:
+        requests = run.wait(120).requests
+        assert api.post(f"/requests/{requests[0].id}/answer", json={"value": {"approve": True}}).status_code == 403
+        token = compose.run("api", "orchestrator", "token", "create", "cy", "--role", "operate").stdout.strip()
+        api.headers["Authorization"] = f"Bearer {token}"
+        for request in requests:
             if request.roles == ["manager"]:
                 client.answer(request.id, {"approve": True}, by="ben")
             else:
