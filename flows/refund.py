@@ -2,11 +2,18 @@
 
 from typing import Any
 
-from flows.refunds import policy, shop
-from flows.refunds.cases import Case, OrderId, Outcome, Stage
+from flows.refund_preview import refund_preview
+from flows.refunds import attempts, shop
+from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.nodes import pay, review, routed
 from orchestrator import START, Context, Event, JoinNode, Workflow, node
+
+_VERBS: dict[Outcome | None, str] = {
+    Outcome.REFUNDED: "refunded",
+    Outcome.PENDING: "pending",
+    Outcome.UNKNOWN: "perhaps refunded",
+}
 
 
 @node(retry_config=SHOP_RETRY)
@@ -33,12 +40,23 @@ def apply_policy(ctx: Context, node_input: dict[str, Any]) -> Case:
     return routed(ctx, Case.open(order, node_input["fetch_chargebacks"], node_input["fetch_history"]))
 
 
-@node
+@node(retry_config=SHOP_RETRY)
 def notice(node_input: Case) -> Event:
-    result = node_input.result()
-    verb = "refunded" if result.outcome is Outcome.REFUNDED else "not refunded"
-    amount = policy.dollars(node_input.amount_cents)
-    return Event(output=result, message=f"Order {result.order_id}: {amount:,} USD {verb}. {result.reason}")
+    case = _checked(node_input)
+    verb = "recorded" if case.outcome is Outcome.REFUNDED and case.reason.endswith(ONLY_RECORDED) else None
+    verb = verb or _VERBS.get(case.outcome, "not refunded")
+    return Event(output=case.result(), message=f"Order {case.order_id}: {case.amount_shown} {verb}. {case.reason}")
+
+
+def _checked(case: Case) -> Case:
+    """What the policy and the reviewers do not see: the id of an earlier refund, and a payment that is still open."""
+    if case.outcome not in (Outcome.DENIED, Outcome.ALREADY_REFUNDED):
+        return case
+    with reading() as connection:
+        moved = attempts.read(connection, case.order_id).result(case.currency)
+    if moved and moved.outcome is not Outcome.ALREADY_REFUNDED:
+        return case.ended(moved.model_copy(update={"reason": sentences(case.reason, moved.reason)}))
+    return case.ended(moved) if moved and moved.outcome is case.outcome else case
 
 
 refund = Workflow(
@@ -50,4 +68,5 @@ refund = Workflow(
         (review, {Stage.APPROVED.value: pay, Stage.CLOSED.value: notice}),
         (pay, {Stage.MANUAL_REVIEW.value: review, Stage.CLOSED.value: notice}),
     ],
+    preview=refund_preview.name,
 )

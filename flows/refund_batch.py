@@ -1,71 +1,129 @@
 """Refunds for a batch of orders, as a dynamic parent."""
 
 import asyncio
-from collections import Counter
+from itertools import count
 from urllib.parse import quote
 
-from pydantic import BaseModel
-
-from flows.refunds import ledger
-from flows.refunds.cases import Case, OrderId, Outcome, Result, Stage
-from flows.refunds.nodes import PAYMENT_RETRY, pay, review
+from flows.refund_preview import refund_batch_preview
+from flows.refunds import attempts, ledger, rows, shop, summary
+from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, sentences
+from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.nodes import PAYMENT_RETRY, pay, review, settled
+from flows.refunds.rows import Ask, Rows
 from flows.refunds.settings import settings
+from flows.refunds.summary import Summary
 from orchestrator import START, Context, Workflow, node
 
+AMOUNTS_UNREAD = "The rows' amounts were not read, since the run began on a version that refunds whole orders only"
+_UNPAID = (Outcome.FAILED, Outcome.DENIED)
 
-class OrderRow(BaseModel):
-    order_id: OrderId
 
-
-class BatchResult(BaseModel):
+class BatchResult(Summary):
     items: list[Result]
-    totals: dict[str, int]
 
 
 @node(retry_config=PAYMENT_RETRY)
-def process_order(ctx: Context, node_input: str) -> Case:
+def process_order(ctx: Context, node_input: str | Ask) -> Case:
     """Decides, and pays an automatic refund in the same task, unless payments have workers of their own."""
-    case = ledger.open_case(node_input, payer=ctx.idempotency_key)
-    if case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None:
-        return ledger.settle(case, payer=ctx.idempotency_key)
-    return case
+    order_id, ask = (node_input, None) if isinstance(node_input, str) else (node_input.order_id, node_input)
+    case = ledger.open_case(order_id, ctx.idempotency_key, ask)
+    return settled(ctx, case) if case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None else case
+
+
+@node(retry_config=SHOP_RETRY)
+def check_orders(node_input: list[str]) -> dict[str, tuple[str | None, Result | None]]:
+    """Each order's currency, and its result if money has moved or may have."""
+    with reading() as connection:
+        records, histories = shop.records(connection, node_input), attempts.read_many(connection, node_input)
+    currencies = {id: record.order.currency for id, record in records.items() if isinstance(record, shop.Record)}
+    return {id: (currencies.get(id), histories[id].result(currencies.get(id))) for id in node_input}
 
 
 @node
-async def refund_orders(ctx: Context, node_input: list[OrderId | OrderRow]) -> BatchResult:
-    order_ids = [item if isinstance(item, str) else item.order_id for item in node_input]
-    results = await asyncio.gather(*(_refund(ctx, order_id) for order_id in dict.fromkeys(order_ids)))
+async def refund_orders(ctx: Context, node_input: Rows) -> BatchResult:
+    asks, reads_amounts = rows.asks(node_input), ctx.patched("amounts")
+    results = await asyncio.gather(*(_refund(ctx, ask, reads_amounts) for ask in asks.values()))
     by_order = {result.order_id: result for result in results}
+    # A version that read no amounts also took every order to be in dollars.
+    by_order |= await _checked(ctx, [r for r in results if r.outcome in _UNPAID or not reads_amounts])
     items = []
-    for order_id in order_ids:
+    for order_id in rows.order_ids(node_input):
         result = by_order[order_id]
         items.append(result)
         if result.outcome is Outcome.REFUNDED:
-            repeat = {"outcome": Outcome.ALREADY_REFUNDED, "reason": "The order was refunded earlier in this batch"}
-            by_order[order_id] = result.model_copy(update=repeat)
-    return BatchResult(items=items, totals=Counter(item.outcome.value for item in items))
+            caveat = ONLY_RECORDED if result.reason.endswith(ONLY_RECORDED) else ""
+            reason = sentences("The order was refunded earlier in this batch", caveat)
+            by_order[order_id] = result.model_copy(update={"outcome": Outcome.ALREADY_REFUNDED, "reason": reason})
+    warnings = _warnings(items) + summary.row_warnings(node_input)
+    if not reads_amounts and any(any(ask.rows) for ask in asks.values()):
+        warnings.append(AMOUNTS_UNREAD)
+    return BatchResult(items=items, warnings=warnings, **summary.add_up(items))
 
 
-async def _refund(ctx: Context, order_id: str) -> Result:
-    key = quote(order_id, safe="")
+async def _refund(ctx: Context, ask: Ask, reads_amounts: bool) -> Result:
+    order_id, key = ask.order_id, quote(ask.order_id, safe="")
     case: Case | None = None
     try:
-        case = await ctx.run_node(process_order, order_id, run_id=f"order-{key}")
+        asked = ask if reads_amounts and any(ask.rows) else order_id
+        case = await ctx.run_node(process_order, asked, run_id=f"order-{key}")
         if case.stage is Stage.AUTO_APPROVE:
             case = await ctx.run_node(pay, case, run_id=f"order-{key}")
-        if case.stage is Stage.MANUAL_REVIEW:
-            case = await ctx.run_node(review, case, run_id=f"order-{key}")
-        if case.stage is Stage.APPROVED:
-            case = await ctx.run_node(pay, case, run_id=f"reviewed-{key}")
+        rounds = (str(number) if number > 1 else "" for number in count(1))
+        while case.stage is Stage.MANUAL_REVIEW:
+            again = next(rounds)
+            case = await ctx.run_node(review, case, run_id=f"order{again}-{key}")
+            if case.stage is Stage.APPROVED:
+                case = await ctx.run_node(pay, case, run_id=f"reviewed{again}-{key}")
     except Exception as error:
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        amount = case.amount_cents if case else getattr(error, "amount_cents", None)
-        return Result(order_id=order_id, outcome=Outcome.FAILED, amount_cents=amount, reason=reason)
+        return Result(
+            order_id=order_id,
+            outcome=Outcome.FAILED,
+            amount_cents=case.amount_cents if case else getattr(error, "amount_cents", None),
+            reason=str(error).partition("\n")[0] or type(error).__name__,
+            currency=None,
+            refund_id=getattr(error, "refund_id", None),
+        )
     return case.result().model_copy(update={"order_id": order_id})
+
+
+async def _checked(ctx: Context, results: list[Result]) -> dict[str, Result]:
+    """`failed` and `denied` say that no money moved, which only the shop knows: a node may die after it has paid."""
+    if not results or not ctx.patched("check_orders"):  # an older worker hands back a run that has passed this
+        return {}
+    try:
+        found = await ctx.run_node(check_orders, [result.order_id for result in results])
+    except Exception:
+        doubt = "The shop could not be asked whether a payment had begun"
+        return {
+            r.order_id: r.model_copy(update={"outcome": Outcome.UNKNOWN, "reason": sentences(r.reason, doubt)})
+            for r in results
+            if r.outcome is Outcome.FAILED
+        }
+    checked = {}
+    for result in results:
+        currency, moved = found[result.order_id]
+        is_open = moved is not None and moved.outcome is not Outcome.ALREADY_REFUNDED
+        if moved and (result.outcome is Outcome.FAILED or (result.outcome is Outcome.DENIED and is_open)):
+            checked[result.order_id] = moved.model_copy(update={"reason": sentences(result.reason, moved.reason)})
+        else:
+            checked[result.order_id] = result.model_copy(update={"currency": currency or result.currency})
+    return checked
+
+
+def _warnings(items: list[Result]) -> list[str]:
+    def of(outcome: Outcome) -> list[str]:
+        return [item.order_id for item in items if item.outcome is outcome]
+
+    return [
+        *([ONLY_RECORDED] if any(item.reason.endswith(ONLY_RECORDED) for item in items) else []),
+        *summary.warning("Refunds that may have been paid, for reconcile to settle", of(Outcome.UNKNOWN)),
+        *summary.warning("Refunds that are pending, for reconcile to settle", of(Outcome.PENDING)),
+    ]
 
 
 refund_batch = Workflow(
     name="refund_batch",
     description="Decides and pays the refunds of many orders. An order that waits or fails holds up no other.",
     edges=[(START, refund_orders)],
+    preview=refund_batch_preview.name,
 )

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, Text, select
 
-from flows.refunds import payments
+from flows.refunds import payments, url_service
 from flows.refunds.database import SHOP_RETRY, writing
 from flows.refunds.nodes import PAYMENT_RETRY
 from flows.refunds.settings import settings
@@ -85,7 +85,9 @@ class Reimbursement(GraphAutoma):
             payer = _payer(connection, claim)
         if payer is None:
             if settings.payments_url:
-                payments.send(f"claim {claim.request_id}", cents)
+                reply = url_service.send(payments.Payment(f"claim {claim.request_id}", cents))
+                if reply.status is payments.Status.FAILED:
+                    raise payments.PaymentRefusedError(f"The payment service reports a failure: {reply.detail!r}")
             with writing(ledger.name) as connection:
                 if (payer := _payer(connection, claim)) is None:
                     payer = self.idempotency_key

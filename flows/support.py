@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, Field, StringConstraints
 
 from flows.refund import refund
-from flows.refunds import exchanges, ledger, policy
+from flows.refunds import exchanges, ledger, money, policy
 from flows.refunds.cases import Result, Stage
 from flows.refunds.database import SHOP_RETRY
 from flows.refunds.shop import OrderError
@@ -29,7 +29,8 @@ from orchestrator import (
 MODEL = os.environ.get("SUPPORT_MODEL", "").strip()
 MODEL_RETRY = RetryConfig(max_attempts=4)
 MAX_QUESTIONS = 3
-_SAID, _ORDER, _BOOKED = "temp:said", "temp:order_id", "temp:booked"
+CUSTOMER = "customer_id"  # the state key in which the starter says who writes
+_SAID, _ORDER, _BOOKED, _VOUCHED = "temp:said", "temp:order_id", "temp:booked", "temp:vouched"
 
 Message = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=10_000)]
 
@@ -44,6 +45,15 @@ class Decision(BaseModel):
     outcome: str
     amount_cents: int | None = None
     reason: str
+    currency: str | None = None
+    refund_id: str | None = None
+
+
+class Writer(BaseModel):
+    """Somebody who is not known to be the customer of the order that they name."""
+
+    wish: Wish
+    customer_id: str | None
 
 
 class Resolution(Decision):
@@ -93,10 +103,15 @@ def triage(ctx: Context, node_input: Wish) -> Event:
     # A model may invent an id or cut one short, and that would be somebody else's order.
     if not order_id or not re.search(rf"(?<![\w-]){re.escape(order_id)}(?![\w-])", "\n".join(said), re.IGNORECASE):
         return unclear("Which order is this about? Please give its id.")
-    try:
+    writer, case = ctx.state.get(CUSTOMER), None
+    with contextlib.suppress(OrderError):
         case = ledger.open_case(order_id)
-    except OrderError:
+    # The same words for both, so that nobody learns which orders others have.
+    if case is None or (writer is not None and str(writer) != case.customer_id):
         return unclear(f"We cannot find the order {order_id}. Please check its id.")
+    if writer is None and ctx.state.get(_VOUCHED) != order_id:
+        wish = Wish(intent=node_input.intent, order_id=order_id)
+        return Event(route="VERIFY", output=Writer(wish=wish, customer_id=case.customer_id))
     if node_input.intent == "REFUND":
         return Event(route="REFUND", output=order_id)
     if case.stage is Stage.CLOSED:  # What rules out a refund rules out an exchange.
@@ -107,6 +122,27 @@ def triage(ctx: Context, node_input: Wish) -> Event:
 @node
 def ask_customer(node_input: str) -> RequestInput:
     return RequestInput(message=node_input, response_schema=Message)
+
+
+@node
+def ask_staff(ctx: Context, node_input: Writer) -> RequestInput:
+    order_id = node_input.wish.order_id
+    return RequestInput(
+        message=f"Was this written by the customer of order {order_id}?",
+        payload={"order_id": order_id, "customer_id": node_input.customer_id, "said": ctx.state[_SAID]},
+        response_schema=bool,
+        roles=["support"],
+        timeout=policy.REVIEW_TIMEOUT.total_seconds(),
+        default=False,
+    )
+
+
+@node
+async def verify_writer(ctx: Context, node_input: Writer) -> Event:
+    if await ctx.run_node(ask_staff, node_input):
+        return Event(route="VERIFIED", output=node_input.wish, state={_VOUCHED: node_input.wish.order_id})
+    reason = "We could not confirm that the order is the writer's"
+    return Event(route="CLOSED", output=Decision(order_id=None, outcome="unresolved", reason=reason))
 
 
 @node(retry_config=SHOP_RETRY)
@@ -162,9 +198,9 @@ word_notice = Agent(
 @node
 async def notify(ctx: Context, node_input: Decision) -> Resolution:
     """The model gets the decision and not the customer's words, and only its prose is kept."""
-    facts = node_input.model_dump(exclude={"amount_cents"}, exclude_none=True)
+    facts = node_input.model_dump(exclude={"amount_cents", "currency", "refund_id"}, exclude_none=True)
     if node_input.amount_cents is not None:
-        facts["amount"] = f"{policy.dollars(node_input.amount_cents):,} USD"
+        facts["amount"] = money.show(node_input.amount_cents, node_input.currency or money.USD)
     return Resolution(**node_input.model_dump(), notice=await ctx.run_node(word_notice, facts))
 
 
@@ -174,6 +210,8 @@ support = Workflow(
     edges=[
         (START, listen, read_wish, triage),
         (triage, {"REFUND": refund, "EXCHANGE": exchange, "CLARIFY": ask_customer, "CLOSED": notify}),
+        (triage, {"VERIFY": verify_writer}),
+        (verify_writer, {"VERIFIED": triage, "CLOSED": notify}),
         (ask_customer, listen),
         (refund, refund_decision, notify),
         (exchange, notify),

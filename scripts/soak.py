@@ -2,8 +2,9 @@
 
     python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20]
 
-It exits with 1 if an order is lost, paid under two keys, paid without its approvals or missing from the ledger, or if
-time runs out. It starts its own Redis, workers and shop, and needs the `dev` extra.
+What stays open is settled, once the service has forgotten its keys, by a second batch and by `reconcile`.
+It exits with 1 if an order is lost, paid twice or without its approvals, if the ledger, the outcomes and the service
+disagree, or if time runs out. It starts its own Redis, workers and shop, and needs the `dev` extra.
 """
 
 import argparse
@@ -17,8 +18,12 @@ from typing import Any
 
 from orchestrator import ConflictError, Run
 from tests.refunds.shops import deployment, start_workers
+from tests.support.payments import BUSY, DROP, FAILED, PENDING
 
 WORKERS, SLOTS, LEASE_SECONDS, FAILURE_RATE = 2, 4, 3, 0.1
+ATTEMPTS, KEY_SECONDS = 5, 20
+FAULTS = [409, 429, 500, 503, DROP, BUSY] * 2 + [FAILED]
+LASTING_FAULTS = [[DROP] * ATTEMPTS, [503] * ATTEMPTS, [PENDING]]  # each for 1% of the orders
 VICTIMS = ("worker", "worker", "redis", "worker", "redis", "everything")
 
 
@@ -50,22 +55,51 @@ class Soak:
         self.cluster, self.orders, self.chance = cluster, orders, chance
         self.kills: Counter[str] = Counter()
         self.problems: list[str] = []
-        self.approvals: Counter[str] = Counter()
+        self.approvals: Counter[tuple[str, str]] = Counter()  # by run and order
+        self.findings: Counter[bool] = Counter()
+        self.outcomes: dict[str, str] = {}
         self._deadline = time.monotonic() + seconds
         self._workers: list[subprocess.Popen[bytes]] = start_workers(cluster, WORKERS, slots=SLOTS)
 
     def run(self, rounds: int) -> Any:
         """Kills are spaced by payments made, so that they fall within the batch on a machine of any speed."""
         run = self.cluster.client.start("refund_batch", list(self.orders))
-        step = 0.85 * sum(order.is_due for order in self.orders.values()) / rounds
+        step = 0.8 * sum(order.is_due for order in self.orders.values()) / rounds
         for number in range(rounds):
             self._tend(run, until_paid=(number + self.chance.random()) * step)
             if run.info().status != "running":
                 self.problems.append(f"the batch was {run.info().status} after only {number} rounds of kills")
                 break
             self._kill(VICTIMS[number % len(VICTIMS)])
+        return self._finish(run, list(self.orders))
+
+    def settle(self) -> None:
+        """Half of what is unknown is submitted again, and `reconcile` gets the rest."""
+        for id, outcome in self.outcomes.items():
+            if outcome == "pending":
+                self.cluster.payments.finish(id, self.chance.choice(["succeeded", "failed"]))
+        time.sleep(KEY_SECONDS)
+        again = [id for id, outcome in self.outcomes.items() if outcome == "unknown"][::2]
+        self._finish(self.cluster.client.start("refund_batch", again), again)
+        time.sleep(KEY_SECONDS)
+        self._finish(self.cluster.client.start("reconcile", {"ask": True}), None)
+
+    def _finish(self, run: Run, submitted: list[str] | None) -> Any:
         self._tend(run, until_paid=float("inf"))
-        return run.result(0)
+        output = run.result(0)
+        if submitted is not None and [item["order_id"] for item in output["items"]] != submitted:
+            self.problems.append("the output does not list every order once, in input order")
+        paid, ledger = self.cluster.payments.paid, self.cluster.shop.ledger()
+        for item in output["items"]:
+            id, outcome = item["order_id"], item["outcome"]
+            order, self.outcomes[id] = self.orders[id], outcome
+            if outcome not in (("refunded", "failed", "unknown", "pending") if order.is_due else ("denied",)):
+                self.problems.append(f"{id} ended as {outcome}: {item['reason']}")
+            if (outcome == "refunded") != (id in ledger) or (outcome in ("failed", "denied") and id in paid):
+                self.problems.append(f"{id} is {outcome}; paid {paid.get(id)}; in the ledger {ledger.get(id)}")
+            if submitted and order.is_due and self.approvals[run.id, id] != order.approvals_needed:
+                self.problems.append(f"{id} had {self.approvals[run.id, id]} approvals for {order.approvals_needed}")
+        return output
 
     def _tend(self, run: Run, until_paid: float) -> None:
         paid_before, next_look = len(self.cluster.payments.paid), 0.0
@@ -86,7 +120,12 @@ class Soak:
         info = run.info()
         for request in info.requests:
             order_id = request.payload["order_id"]
-            if order_id in self.cluster.payments.calls:
+            if "paid" in request.response_schema["properties"]:
+                paid = order_id in self.cluster.payments.paid
+                self.cluster.client.answer(request.id, {"paid": paid}, by="bookkeeper")
+                self.findings[paid] += 1
+                continue
+            if order_id in self.cluster.payments.calls and order_id not in self.outcomes:
                 self.problems.append(f"{order_id} was posted while its review was open")
             approve = not self.orders[order_id].refused
             try:
@@ -94,7 +133,7 @@ class Soak:
             except ConflictError:
                 if approve:
                     raise  # only a refusal withdraws a request
-            self.approvals[order_id] += approve
+            self.approvals[run.id, order_id] += approve
         return info.status in ("running", "waiting")
 
     def _kill(self, victim: str) -> None:
@@ -110,21 +149,16 @@ class Soak:
             self.cluster.start_redis()
         self._workers += [self.cluster.worker(slots=SLOTS, ready=False) for _ in doomed]
 
-    def audit(self, items: list[dict[str, Any]]) -> None:
+    def audit(self) -> None:
         paid, calls, ledger = self.cluster.payments.paid, self.cluster.payments.calls, self.cluster.shop.ledger()
-        if [item["order_id"] for item in items] != list(self.orders):
-            self.problems.append("the output does not list every order once, in input order")
-        for item in items:
-            id = item["order_id"]
-            order = self.orders[id]
-            payment = {f"refund-{id}": order.cents} if order.is_due else None
-            if item["outcome"] != ("refunded" if order.is_due else "denied"):
-                self.problems.append(f"{id} ended as {item['outcome']}: {item['reason']}")
-            if not paid.get(id) == ledger.get(id) == payment or set(calls.get(id, ())) != set(payment or ()):
-                self.problems.append(f"{id} was due {payment}; paid {paid.get(id)}; in the ledger {ledger.get(id)}")
-            if order.is_due and self.approvals[id] != order.approvals_needed:
-                self.problems.append(f"{id} had {self.approvals[id]} approvals for {order.approvals_needed}")
-        if unsettled := self.cluster.shop.sql("select order_id from refund_attempts where not recorded"):
+        for id, order in self.orders.items():
+            outcome, key = self.outcomes.get(id), f"refund-{id}"
+            payment = {key: order.cents} if outcome == "refunded" else None
+            if outcome not in ("refunded", "failed", "denied") or not paid.get(id) == ledger.get(id) == payment:
+                self.problems.append(f"{id} ended as {outcome}; paid {paid.get(id)}; in the ledger {ledger.get(id)}")
+            if set(calls.get(id, ())) != ({key} if order.is_due else set()):
+                self.problems.append(f"{id} was posted under {calls.get(id)}")
+        if unsettled := self.cluster.shop.unsettled():
             self.problems.append(f"{len(unsettled)} payments are left to reconcile")
 
 
@@ -140,22 +174,28 @@ def main() -> int:
     with deployment(FAILURE_RATE, lease_seconds=LEASE_SECONDS) as cluster:
         for age in {order.age for order in orders.values()}:
             cluster.shop.add({id: order.cents for id, order in orders.items() if order.age == age}, age)
+        payments = cluster.payments
+        payments.faults, payments.key_seconds = FAULTS, KEY_SECONDS
+        payments.script.update({id: list(chance.choice(LASTING_FAULTS)) for id in orders if chance.random() < 0.03})
+        # Less than the service's, as the flows' own margin is made for hours.
+        cluster.env |= {"PAYMENTS_KEY_HOURS": str(0.75 * KEY_SECONDS / 3600), "PAYMENTS_MAX_ATTEMPTS": str(ATTEMPTS)}
         soak = Soak(cluster, orders, chance, options.minutes * 60)
         began = time.monotonic()
         output = soak.run(options.kills)
+        soak.settle()
         seconds = time.monotonic() - began
-        soak.audit(output["items"])
-        payments = cluster.payments
+        soak.audit()
         posts = sum(map(len, payments.calls.values()))
         figures = {
             "orders": f"{len(output['items'])} of {len(orders)}: {output['totals']}",
+            "once settled": dict(Counter(soak.outcomes.values())),
             "kills": f"{soak.kills.total()}: {dict(soak.kills)}",
             "approvals": soak.approvals.total(),
+            "asked whether paid": f"{soak.findings.total()}, of which {soak.findings[True]} were",
             "posts": f"{posts}, of which {payments.failures} were failed on purpose",
-            "repeats after a kill": posts - payments.failures - len(payments.paid),
             "orders paid": len(payments.paid),
             "ledger rows": len(cluster.shop.ledger()),
-            "paid under two keys": sum(len(keys) > 1 for keys in payments.paid.values()),
+            "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),
             "seconds": round(seconds),
         }
     print(*(f"{name:22}{figure}" for name, figure in figures.items()), sep="\n")

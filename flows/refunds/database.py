@@ -7,15 +7,19 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 
-from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, func, make_url, select
-from sqlalchemy.exc import ArgumentError, OperationalError
+from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, func, inspect, make_url, select
+from sqlalchemy.exc import ArgumentError, NotSupportedError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.schema import CreateColumn
 
 from flows.refunds import sample
 from flows.refunds.settings import settings
-from flows.refunds.tables import metadata
+from flows.refunds.tables import metadata, refund_attempts
 from orchestrator import OrchestratorError, RetryConfig, Settings
 
-SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=[OperationalError])
+# PostgreSQL raises NotSupportedError, once, for a prepared statement whose table has gained a column.
+PASSING_ERRORS = (OperationalError, PoolTimeoutError, NotSupportedError)
+SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=list(PASSING_ERRORS))
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("name"))))
 _opening = threading.Lock()
 
@@ -67,7 +71,7 @@ def _engine(address: str | None, process: int) -> Engine:
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
     try:
         # Each statement must see what was committed before its transaction got the lock.
-        return create_engine(url, pool_pre_ping=True, isolation_level="READ COMMITTED")
+        return create_engine(url, pool_pre_ping=True, pool_size=10, max_overflow=0, isolation_level="READ COMMITTED")
     except ImportError as error:
         raise OrchestratorError(f"The shop's driver is missing ({error}). Install orchestrator[postgres].") from None
 
@@ -90,5 +94,15 @@ def _prepare(engine: Engine, day: date) -> None:
     with engine.begin() as connection:
         _take(connection, "tables")
         metadata.create_all(connection)
+        _add_columns(connection)
         if settings.shop_database_url is None or settings.shop_sample_orders:
             sample.refresh(connection, day)
+
+
+def _add_columns(connection: Connection) -> None:
+    """Only to our own table: the shop's are never altered."""
+    present = {column["name"] for column in inspect(connection).get_columns(refund_attempts.name)}
+    for column in refund_attempts.columns:
+        if column.name not in present:
+            definition = CreateColumn(column).compile(connection)
+            connection.exec_driver_sql(f"ALTER TABLE {refund_attempts.name} ADD COLUMN {definition}")

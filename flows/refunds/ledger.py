@@ -1,113 +1,159 @@
 """Pays an approved case once, however many executions try and wherever one of them dies.
 
 Three steps, each safe to repeat: note the attempt, post the payment under the order's key, write the ledger.
-No lock is held while the payment service is called. The key stops a second payment; the attempt's row tells a
-repeated execution that it has decided to pay and whether the ledger entry is its own, so that exactly one execution
-reports `refunded`.
+The key stops a second payment while the service remembers it. The attempt's row says since when the money may have
+left, and tells a repeated execution that it has decided to pay and whether the ledger's row is its own, so that
+exactly one execution reports `refunded`.
 """
 
-from sqlalchemy import Connection, bindparam, select
+from contextlib import suppress
 
-from flows.refunds import payments, policy, shop
-from flows.refunds.cases import Case, Outcome, Stage
-from flows.refunds.database import reading, today, writing
-from flows.refunds.settings import settings
-from flows.refunds.tables import refund_attempts as attempts
-from flows.refunds.tables import refunds
+from sqlalchemy import Connection
 
-_OF_ORDER = attempts.c.order_id == bindparam("id")
-_OWN = _OF_ORDER & (attempts.c.payer == bindparam("payer"))
-_OWN_ATTEMPT = select(attempts.c.amount_cents, attempts.c.recorded).where(_OWN)
-_UNFINISHED = select(attempts.c.payer, attempts.c.amount_cents).where(_OF_ORDER, ~attempts.c.recorded)
-_FORGET_OWN, _FORGET_ALL = attempts.delete().where(_OWN), attempts.delete().where(_OF_ORDER)
-_NOTE, _RECORD = attempts.insert(), refunds.insert()
+from flows.refunds import attempts, money, policy, shop, stripe_service
+from flows.refunds.attempts import NO_SERVICE, Attempt
+from flows.refunds.cases import Case, Interruption, Outcome, Stage, sentences
+from flows.refunds.database import reading
+from flows.refunds.payments import Payment, PaymentRefusedError, PaymentUnavailableError
+from flows.refunds.rows import Ask
+from flows.refunds.settlement import Settlement
 
 
-def open_case(order_id: str, payer: str | None = None) -> Case:
+def open_case(order_id: str, payer: str | None = None, ask: Ask | None = None) -> Case:
     """The policy's decision on the shop's facts, unless `payer` has begun to pay: the money may have left by now."""
     with reading() as connection:
-        order = shop.order(connection, order_id)
-        case = Case.open(order, shop.chargeback_open(connection, order_id), shop.prior_refunds(connection, order_id))
-        begun = connection.execute(_OWN_ATTEMPT, {"id": order_id, "payer": payer}).first() if payer else None
-    if begun is None:
-        return case
-    case = case.model_copy(update={"amount_cents": begun.amount_cents, "outcome": None})
-    return case.at(Stage.AUTO_APPROVE, policy.AUTOMATIC)
+        record = shop.record(connection, order_id)
+        history = attempts.read(connection, order_id)
+    order = record.order
+    if begun := history.of(payer):
+        case = Case.open(order, record.chargeback_open, record.prior_refunds)
+        return case.of(begun.payment.amount_cents).at(Stage.AUTO_APPROVE, policy.AUTOMATIC)
+    case = Case.open(order, record.chargeback_open, record.prior_refunds, ask.cents(order) if ask else None)
+    before = history.result(order.currency)
+    return case.ended(before) if before and before.outcome is Outcome.ALREADY_REFUNDED else case
 
 
-def settle(case: Case, payer: str) -> Case:
-    """`payer` names the execution, the same on each of its attempts. Gives a closed case, or one that needs review."""
+def settle(case: Case, payer: str, *, last_attempt: bool = False) -> Case:
+    """`payer` names the execution, the same on each of its attempts. Gives a closed case, or one that needs a person.
+
+    It raises `PaymentRefusedError` or `OrderError` only if no payment of the order is open.
+    """
     if case.stage not in (Stage.AUTO_APPROVE, Stage.APPROVED):
         raise ValueError(f"Order {case.order_id!r} is at {case.stage} and must not be paid")
-    lock = case.customer_id or case.order_id
-    with writing(lock) as connection:
-        if settled := _settled(connection, case, payer):
-            return settled
-        unfinished = {row.payer: row.amount_cents for row in connection.execute(_UNFINISHED, {"id": case.order_id})}
-        _check_amounts(case, set(unfinished.values()))
-        # On a repeat the money may have left already, so it is too late to decide otherwise.
-        first = payer not in unfinished
-        if first and (stopped := _reconsidered(connection, case)):
-            return stopped
-        if settings.payments_url is None:
-            return _record(connection, case, payer)
-        if first:
-            _note(connection, case, payer, recorded=False)
+    payout = _Payout(case, payer)
     try:
-        payments.send(case.order_id, case.amount_cents)
-    except payments.PaymentRefusedError:
-        with writing(lock) as connection:
-            if settled := _settled(connection, case, payer):
-                return settled
-            if first:  # the refusal of a repeat does not say what became of the call before it
-                connection.execute(_FORGET_OWN, {"id": case.order_id, "payer": payer})
-        raise
-    with writing(lock) as connection:
-        return _settled(connection, case, payer) or _record(connection, case, payer)
+        return payout.pay()
+    except PaymentUnavailableError as error:
+        if not last_attempt:
+            error.amount_cents = case.amount_cents
+            raise
+        return payout.give_up(str(error))
 
 
-def _settled(connection: Connection, case: Case, payer: str) -> Case | None:
-    """The closed case, if the ledger has the order."""
-    if not shop.is_refunded(connection, case.order_id):
+class _Payout:
+    def __init__(self, case: Case, payer: str) -> None:
+        self.interruption = case.interruption
+        self.case = case.interrupted(case.interruption.stage, None) if case.interruption else case
+        self.settlement = Settlement(case.order_id, case.customer_id)
+        service = self.settlement.service
+        payment = Payment(case.order_id, case.amount_cents, case.currency)
+        self.attempt = Attempt(payer, payment, service.name if service else NO_SERVICE)
+
+    def pay(self) -> Case:
+        settlement, looked_up = self.settlement, False
+        if self.interruption:
+            settlement.resolve(self.interruption.doubt, self.attempt)
+        while True:
+            with settlement.writing() as connection:
+                earlier = settlement.history.open
+                if settlement.history.refunded_cents is not None:
+                    return self._ended()
+                if not earlier or (looked_up and settlement.can_repeat):
+                    if stopped := self._begin(connection):
+                        return stopped
+                    break
+            was_pending = settlement.history.pending
+            could_ask, looked_up = settlement.look_up(self.attempt), True
+            if settlement.history.pending and (could_ask or not settlement.can_repeat):
+                return self._ended()
+            if was_pending and not settlement.history.open:
+                return self._ended()
+            if settlement.history.open and not could_ask and not settlement.can_repeat:
+                doubt = settlement.doubt(self.case.currency)
+                return self.case.interrupted(Stage.MANUAL_REVIEW, Interruption(doubt=doubt, stage=self.case.stage))
+        settlement.post(self.attempt, is_first=not earlier)
+        return self._ended()
+
+    def give_up(self, trouble: str) -> Case:
+        self.settlement.trouble = trouble
+        if own := self.settlement.history.of(self.attempt.payer):
+            self.settlement.keep(own, Outcome.UNKNOWN)
+        with suppress(PaymentUnavailableError):  # Stripe keeps a 500 under the key too, and may have paid
+            self.settlement.look_up(self.attempt)
+        return self._ended()
+
+    def _begin(self, connection: Connection) -> Case | None:
+        """Notes the attempt, or gives what becomes of the case instead."""
+        history, service = self.settlement.history, self.settlement.service
+        if (own := history.of(self.attempt.payer)) and not own.recorded:
+            self.attempt = own  # the money may have left already, so it is too late to decide otherwise
+            return None
+        try:
+            record = shop.record(connection, self.case.order_id)
+            stopped = _reconsidered(self.case, record)
+            payment = self._payment(record)
+        except shop.OrderError as error:
+            if not history.open:
+                raise
+            self.settlement.trouble = str(error)
+            return self._ended()
+        if stopped:
+            return stopped
+        self.attempt = Attempt(self.attempt.payer, payment, self.attempt.service)
+        if service is None:
+            attempts.record(connection, history, self.attempt)
+            return self._ended()
+        attempts.note(connection, history, self.attempt)
         return None
-    own = connection.execute(_OWN_ATTEMPT, {"id": case.order_id, "payer": payer}).first()
-    return case.closed(Outcome.REFUNDED, case.reason) if own and own.recorded else case.already_refunded()
+
+    def _payment(self, record: shop.Record) -> Payment:
+        """Under a key that is in use, only what was sent before."""
+        payment = self.attempt.payment._replace(payment_id=record.payment_id)
+        for earlier in self.settlement.history.open:
+            payment = earlier.payment
+            if (payment.amount_cents, payment.currency or self.case.currency) != self.attempt.payment[1:3]:
+                raise shop.OrderError(f"An earlier payment, for another amount than {self.case.amount_shown}, is open")
+        if self.settlement.service is stripe_service.SERVICE and (obstacle := stripe_service.obstacle(payment)):
+            raise shop.OrderError(obstacle)
+        return payment
+
+    def _ended(self) -> Case:
+        case, settlement = self.case, self.settlement
+        result = settlement.history.result(case.currency, self.attempt.payer, case.reason, settlement.trouble)
+        if result is None:
+            refund_id = next(reversed(settlement.failed), None)
+            raise PaymentRefusedError(settlement.trouble, case.amount_cents, refund_id=refund_id)
+        if result.outcome is Outcome.REFUNDED and result.currency != case.currency:
+            result.reason = sentences(result.reason, f"It was paid in {result.currency}, not in {case.currency}")
+        return case.ended(result)
 
 
-def _check_amounts(case: Case, perhaps_paid: set[int]) -> None:
-    if perhaps_paid - {case.amount_cents}:
-        raise shop.OrderError(
-            f"An earlier payment of order {case.order_id!r}, for another amount, may have gone through. "
-            "Check with the payment service, then delete the order's rows in refund_attempts"
-        )
-
-
-def _reconsidered(connection: Connection, case: Case) -> Case | None:
+def _reconsidered(case: Case, record: shop.Record) -> Case | None:
     """What becomes of the case instead, if something that happened since the decision stops its payment."""
-    if shop.chargeback_open(connection, case.order_id):
+    order = record.order
+    if record.chargeback_open:
         return case.decided(chargeback_open=True)
-    if (cents := shop.order(connection, case.order_id).amount_cents) != case.amount_cents:
+    if order.amount_cents != case.order_cents or (order.currency != case.currency and case.terms):
         raise shop.OrderError(
-            f"The amount of order {case.order_id!r} changed from {case.facts.amount_usd:,} to "
-            f"{policy.dollars(cents):,} USD after the decision. Submit the order again"
+            f"The amount of order {case.order_id!r} changed from {money.show(case.order_cents, case.currency)} to "
+            f"{money.show(order.amount_cents, order.currency)} after the decision. Submit the order again"
         )
+    if order.currency != case.currency:
+        reason = f"It was decided as {case.amount_shown}, but the order is in {order.currency}"
+        return case.of(case.amount_cents, order.currency).at(Stage.MANUAL_REVIEW, reason)
     if case.stage is Stage.AUTO_APPROVE:
         # A customer's orders are decided side by side, and each may have seen the history without the others.
-        latest = case.decided(prior_refunds_12mo=shop.prior_refunds(connection, case.order_id))
+        latest = case.decided(prior_refunds_12mo=record.prior_refunds)
         if latest.stage is not Stage.AUTO_APPROVE:
             return latest
     return None
-
-
-def _record(connection: Connection, case: Case, payer: str) -> Case:
-    row = {"order_id": case.order_id, "amount_cents": case.amount_cents, "refunded_on": today()}
-    connection.execute(_RECORD, row | {"idempotency_key": payments.payment_key(case.order_id)})
-    # The other attempts sent the same key, so this entry accounts for them too.
-    connection.execute(_FORGET_ALL, {"id": case.order_id})
-    _note(connection, case, payer, recorded=True)
-    return case.closed(Outcome.REFUNDED, case.reason)
-
-
-def _note(connection: Connection, case: Case, payer: str, *, recorded: bool) -> None:
-    row = {"order_id": case.order_id, "payer": payer, "amount_cents": case.amount_cents, "started_on": today()}
-    connection.execute(_NOTE, row | {"recorded": recorded})

@@ -1,22 +1,23 @@
-"""Review and payment: the nodes that `refund` and `refund_batch` share. Each routes by the stage that it reaches."""
+"""Review and payment: the nodes that the refund flows share. Each routes by the stage that it reaches."""
 
 import asyncio
 
 from pydantic import BaseModel, ConfigDict
-from sqlalchemy.exc import OperationalError
 
-from flows.refunds import ledger, policy
-from flows.refunds.cases import Case, Outcome, Stage
+from flows.refunds import attempts, ledger, money, policy, questions
+from flows.refunds.cases import Case, Doubt, Interruption, Outcome, Result, Stage, sentences
+from flows.refunds.database import PASSING_ERRORS
 from flows.refunds.payments import PaymentUnavailableError
+from flows.refunds.questions import EXPIRED, Answer, Finding
 from flows.refunds.settings import settings
-from orchestrator import Context, RequestInput, RetryConfig, node
+from orchestrator import Context, NodeTimeoutError, RequestInput, RetryConfig, node
 
-EXPIRED = f"The review was not answered within {policy.REVIEW_TIMEOUT.days} days"
 PAYMENT_RETRY = RetryConfig(
     max_attempts=settings.payments_max_attempts,
     initial_delay=0.25,
-    exceptions=[PaymentUnavailableError, OperationalError],
+    exceptions=[PaymentUnavailableError, *PASSING_ERRORS],
 )
+NOBODY_ANSWERED = f"Nobody said within {policy.REVIEW_TIMEOUT.days} days whether an earlier attempt paid"
 
 
 class Question(BaseModel):
@@ -25,7 +26,9 @@ class Question(BaseModel):
 
 
 class Verdict(BaseModel):
-    model_config = ConfigDict(extra="forbid")  # an answer that names a smaller amount must not approve the whole
+    """The answer to a review that offers no lower amount. Open runs hold such reviews."""
+
+    model_config = ConfigDict(extra="forbid")
 
     approve: bool
     note: str = ""
@@ -33,46 +36,34 @@ class Verdict(BaseModel):
 
 @node
 def ask_reviewer(node_input: Question) -> RequestInput:
-    case, role = node_input.case, node_input.role
-    return RequestInput(
-        message=f"Refund {case.facts.amount_usd:,} USD for order {case.order_id}?" + (f" ({role})" if role else ""),
-        payload={
-            **case.facts.model_dump(mode="json"),
-            "amount_cents": case.amount_cents,
-            "customer_id": case.customer_id,
-            "reason": case.reason,
-        },
-        response_schema=Verdict,
-        roles=[role] if role else [],
-        separate=f"refund {case.order_id}" if role else None,
-        exclude_starter=settings.refund_exclude_starter,
-        policy_version=policy.VERSION,
-        timeout=policy.REVIEW_TIMEOUT.total_seconds(),
-        default={"approve": False, "note": EXPIRED},
-    )
+    return questions.approval(node_input.case, node_input.role)
+
+
+@node
+def ask_whether_paid(node_input: Doubt) -> RequestInput:
+    return questions.whether_paid(node_input)
 
 
 @node
 async def review(ctx: Context, node_input: Case) -> Case:
-    """Asks everyone at once. The first refusal denies, and withdraws the requests that are still open."""
-    asked = [asyncio.create_task(_ask(ctx, node_input, role)) for role in policy.reviewers(node_input.facts)]
-    notes = []
-    try:
-        for answer in asyncio.as_completed(asked):
-            verdict = await answer
-            if not verdict.approve:
-                reason = EXPIRED if verdict.note == EXPIRED else _noted("Refused in review", [verdict.note])
-                return routed(ctx, node_input.closed(Outcome.DENIED, reason))
-            notes.append(verdict.note)
-    finally:
-        for task in asked:
-            task.cancel()
-    return routed(ctx, node_input.at(Stage.APPROVED, _noted("Approved in review", notes)))
+    """Puts to people what the case needs of them: approvals, or whether an earlier attempt paid."""
+    if node_input.interruption:
+        return routed(ctx, await _clarified(ctx, node_input, node_input.interruption))
+    return routed(ctx, await _reviewed(ctx, node_input))
 
 
 @node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue)
 def pay(ctx: Context, node_input: Case) -> Case:
-    return routed(ctx, ledger.settle(node_input, payer=ctx.idempotency_key))
+    return routed(ctx, settled(ctx, node_input))
+
+
+def settled(ctx: Context, case: Case) -> Case:
+    """For a node with `PAYMENT_RETRY`."""
+    return ledger.settle(case, ctx.idempotency_key, last_attempt=is_last_attempt(ctx))
+
+
+def is_last_attempt(ctx: Context) -> bool:
+    return ctx.attempt_count >= (PAYMENT_RETRY.max_attempts or 0)
 
 
 def routed(ctx: Context, case: Case) -> Case:
@@ -80,9 +71,48 @@ def routed(ctx: Context, case: Case) -> Case:
     return case
 
 
-async def _ask(ctx: Context, case: Case, role: str | None) -> Verdict:
+async def answered(ctx: Context, doubt: Doubt, run_id: str | None = None) -> Doubt | None:
+    """The doubt with a person's answer, or None if nobody gave one in time."""
+    try:
+        finding = Finding.model_validate(await ctx.run_node(ask_whether_paid, doubt, run_id=run_id))
+    except NodeTimeoutError:
+        return None
+    return doubt.model_copy(update={"paid": finding.paid, "refund_id": finding.refund_id.strip() or None})
+
+
+async def _clarified(ctx: Context, case: Case, interruption: Interruption) -> Case:
+    if doubt := await answered(ctx, interruption.doubt):
+        return case.interrupted(Stage.APPROVED, interruption.model_copy(update={"doubt": doubt}))
+    earlier = interruption.doubt.model_dump(include={"order_id", "amount_cents", "currency"})
+    return case.ended(Result(**earlier, outcome=Outcome.UNKNOWN, reason=sentences(NOBODY_ANSWERED, attempts.UNKNOWN)))
+
+
+async def _reviewed(ctx: Context, case: Case) -> Case:
+    """Asks everyone at once. The first refusal denies, and withdraws the requests that are still open."""
+    amount = money.amount(case.amount_cents, case.currency)
+    asked = [asyncio.create_task(_ask(ctx, case, role)) for role in policy.reviewers(amount, case.currency)]
+    notes = []
+    try:
+        for next_answer in asyncio.as_completed(asked):
+            answer = await next_answer
+            if not answer.approve:
+                reason = EXPIRED if answer.note == EXPIRED else _noted("Refused in review", [answer.note])
+                return case.closed(Outcome.DENIED, reason)
+            notes.append(answer.note)
+            amount = min(amount, answer.amount or amount)
+    finally:
+        for task in asked:
+            task.cancel()
+    cents = money.cents(amount, case.currency)
+    assert cents is not None, "the answer's model has checked the decimals"
+    if cents == case.amount_cents:
+        return case.at(Stage.APPROVED, _noted("Approved in review", notes))
+    return case.of(cents).at(Stage.APPROVED, _noted(f"Approved in review, for less than {case.amount_shown}", notes))
+
+
+async def _ask(ctx: Context, case: Case, role: str | None) -> Answer:
     answer = await ctx.run_node(ask_reviewer, Question(case=case, role=role), run_id=role or "reviewer")
-    return Verdict.model_validate(answer)
+    return Answer.model_validate(dict(answer))
 
 
 def _noted(reason: str, notes: list[str]) -> str:

@@ -1,6 +1,6 @@
 """The refund application's settings, read from the environment."""
 
-from pydantic import Field, HttpUrl, ValidationError
+from pydantic import Field, HttpUrl, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from orchestrator import OrchestratorError
@@ -15,6 +15,9 @@ class RefundSettings(BaseSettings):
     payments_queue: str | None = None
     payments_timeout_seconds: float = Field(default=10, gt=0)
     payments_max_attempts: int = Field(default=8, ge=1)
+    payments_key_hours: float = Field(default=24, gt=0, allow_inf_nan=False)
+    stripe_api_key: SecretStr | None = None
+    stripe_api_base: HttpUrl | None = None
     refund_exclude_starter: bool = False
 
 

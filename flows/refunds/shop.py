@@ -1,39 +1,65 @@
 """What the flows read from the shop."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel, TypeAdapter
-from sqlalchemy import Connection, bindparam, func, select, type_coerce
+from sqlalchemy import Connection, Executable, RowMapping, bindparam, func, literal_column, select, type_coerce
 from sqlalchemy.types import NullType
 
-from flows.refunds import policy
+from flows.refunds import money, policy
 from flows.refunds.database import today
 from flows.refunds.tables import chargebacks, orders, refund_attempts, refunds
 
 # Built once, since building a statement takes several times as long as running it.
 _ID = bindparam("id", type_=orders.c.order_id.type)
-_REFUNDED = select(func.coalesce(refunds.c.amount_cents, 0)).where(refunds.c.order_id == _ID)
-_ORDER = select(orders, _REFUNDED.scalar_subquery().label("refunded_cents")).where(orders.c.order_id == _ID)
+_IDS = bindparam("ids", type_=orders.c.order_id.type, expanding=True)
+_REFUNDED = select(func.coalesce(refunds.c.amount_cents, 0)).where(refunds.c.order_id == orders.c.order_id)
 # Read as stored: SQLite may hold 1 or 'true', and a comparison in SQL would miss one of them.
-_CHARGEBACKS = select(type_coerce(chargebacks.c.is_open, NullType())).where(chargebacks.c.order_id == _ID)
+_IS_OPEN = type_coerce(chargebacks.c.is_open, NullType())
 _FLAGS = TypeAdapter(list[bool | None])
+_CHARGEBACKS = select(_IS_OPEN).where(chargebacks.c.order_id == _ID)
 
-_this = orders.alias()
-_SIBLINGS = select(orders.c.order_id).where(
-    orders.c.customer_id == select(_this.c.customer_id).where(_this.c.order_id == _ID).scalar_subquery(),
-    orders.c.order_id != _ID,
+
+def _counts_as_refunded(of: Any) -> Any:
+    made = select(refunds).where(refunds.c.order_id == of.c.order_id, refunds.c.refunded_on >= bindparam("since"))
+    begun = select(refund_attempts).where(
+        refund_attempts.c.order_id == of.c.order_id,
+        refund_attempts.c.started_on >= bindparam("since"),
+        ~refund_attempts.c.recorded,
+    )
+    return made.exists() | begun.exists()
+
+
+_other = orders.alias("other")
+_SIBLINGS = select(_other.c.order_id).where(
+    _other.c.customer_id == orders.c.customer_id, _other.c.order_id != orders.c.order_id
 )
-_MADE = select(refunds).where(refunds.c.order_id == orders.c.order_id, refunds.c.refunded_on >= bindparam("since"))
-_BEGUN = select(refund_attempts).where(
-    refund_attempts.c.order_id == orders.c.order_id,
-    refund_attempts.c.started_on >= bindparam("since"),
-    ~refund_attempts.c.recorded,
+_PRIOR = _SIBLINGS.with_only_columns(func.count()).where(_counts_as_refunded(_other)).scalar_subquery()
+_HISTORY = select(_PRIOR).select_from(orders).where(orders.c.order_id == _ID)
+_HISTORIES = select(orders.c.customer_id, orders.c.order_id).where(
+    orders.c.customer_id.in_(_IDS), _counts_as_refunded(orders)
 )
-_HISTORY = _SIBLINGS.with_only_columns(func.count()).where(_MADE.exists() | _BEGUN.exists())
+# One row for each chargeback. The star brings the optional columns, also one added while a worker runs.
+_ROWS = select(
+    *(column.label(f"_{column.name}") for column in orders.columns),
+    _REFUNDED.scalar_subquery().label("_refunded_cents"),
+    _IS_OPEN.label("_is_open"),
+    literal_column("orders.*"),
+).select_from(orders.outerjoin(chargebacks, chargebacks.c.order_id == orders.c.order_id))
+_ORDER = _ROWS.where(orders.c.order_id == _ID)
+_ORDERS = _ROWS.where(orders.c.order_id.in_(_IDS))
+_RECORD = _ORDER.add_columns(_PRIOR.label("_prior"))
 
 
 class OrderError(Exception):
     """The order is unknown, or its record cannot be acted on."""
+
+
+class UnknownOrderError(OrderError):
+    """The shop has no order with the id."""
 
 
 class Order(BaseModel):
@@ -43,20 +69,72 @@ class Order(BaseModel):
     placed_on: date
     placed_days_ago: int
     refunded_cents: int | None  # None if it was never refunded
+    currency: str = money.USD
+
+
+class Record(NamedTuple):
+    """All that the policy and a payment need to know of an order."""
+
+    order: Order
+    chargeback_open: bool
+    prior_refunds: int
+    payment_id: str | None
 
 
 def order(connection: Connection, order_id: str) -> Order:
-    row = connection.execute(_ORDER, {"id": order_id}).first()
-    if row is None:
-        raise OrderError(f"Unknown order {order_id!r}: the shop has no order with this id")
-    if not isinstance(row.amount_cents, int) or row.amount_cents < 0 or row.placed_on is None:
+    return _record(order_id, connection.execute(_ORDER, {"id": order_id}).mappings().all(), 0).order
+
+
+def record(connection: Connection, order_id: str) -> Record:
+    rows = connection.execute(_RECORD, {"id": order_id, "since": today() - policy.HISTORY}).mappings().all()
+    return _record(order_id, rows, rows[0]["_prior"] if rows else 0)
+
+
+def records(connection: Connection, order_ids: list[str]) -> dict[str, Record | OrderError]:
+    """As `record` for each, in a few statements."""
+    rows, refunded = defaultdict(list), defaultdict(set)
+    for row in rows_for(connection, _ORDERS, order_ids):
+        rows[str(row["_order_id"])].append(row)
+    customers = {found[0]["_customer_id"] for found in rows.values()} - {None}
+    for row in rows_for(connection, _HISTORIES, customers, since=today() - policy.HISTORY):
+        refunded[row["customer_id"]].add(row["order_id"])
+    result: dict[str, Record | OrderError] = {}
+    for order_id in order_ids:
+        history = refunded[rows[order_id][0]["_customer_id"]] if rows[order_id] else set()
+        try:
+            result[order_id] = _record(order_id, rows[order_id], len(history) - (order_id in history))
+        except OrderError as error:
+            result[order_id] = error
+    return result
+
+
+def rows_for(connection: Connection, query: Executable, ids: Iterable[str], **more: object) -> Iterator[RowMapping]:
+    """Binds `ids` a part at a time, since a statement takes only so many values."""
+    listed = list(ids)
+    for start in range(0, len(listed), 5000):
+        yield from connection.execute(query, {"ids": listed[start : start + 5000], **more}).mappings()
+
+
+def _record(order_id: str, rows: Sequence[RowMapping], prior_refunds: int) -> Record:
+    if not rows:
+        raise UnknownOrderError(f"Unknown order {order_id!r}: the shop has no order with this id")
+    row = {name.lower(): value for name, value in rows[0].items()}
+    if not isinstance(row["_amount_cents"], int) or row["_amount_cents"] < 0 or row["_placed_on"] is None:
         raise OrderError(f"Order {order_id!r} needs a date and a whole, non-negative amount_cents. Correct its record")
-    age = max(0, (today() - row.placed_on).days)  # a shop east of UTC is a day ahead at times
-    return Order(**row._asdict(), placed_days_ago=age)
-
-
-def is_refunded(connection: Connection, order_id: str) -> bool:
-    return connection.scalar(_REFUNDED, {"id": order_id}) is not None
+    currency = str(row.get("currency") or "").strip().upper() or money.USD
+    if currency not in money.DECIMALS:
+        raise OrderError(f"Order {order_id!r} has the currency {currency!r}, not an ISO 4217 code. Correct its record")
+    found = Order(
+        order_id=row["_order_id"],
+        customer_id=row["_customer_id"],
+        amount_cents=row["_amount_cents"],
+        placed_on=row["_placed_on"],
+        placed_days_ago=max(0, (today() - row["_placed_on"]).days),  # a shop east of UTC is a day ahead at times
+        refunded_cents=row["_refunded_cents"],
+        currency=currency,
+    )
+    disputed = any(_FLAGS.validate_python([each["_is_open"] for each in rows]))
+    return Record(found, disputed, prior_refunds, str(row.get("payment_id") or "").strip() or None)
 
 
 def chargeback_open(connection: Connection, order_id: str) -> bool:
@@ -65,14 +143,15 @@ def chargeback_open(connection: Connection, order_id: str) -> bool:
 
 def prior_refunds(connection: Connection, order_id: str) -> int:
     """How many other orders of this order's customer were refunded in the past 12 months, or are being refunded."""
-    count: int = connection.execute(_HISTORY, {"id": order_id, "since": today() - policy.HISTORY}).scalar_one()
-    return count
+    return connection.scalar(_HISTORY, {"id": order_id, "since": today() - policy.HISTORY}) or 0
 
 
 def related(connection: Connection, to: Order, limit: int) -> dict[str, str]:
     """Up to `limit` orders that share the customer, or the amount and the day, each with what links it."""
-    same_customer = orders.c.order_id.in_(_SIBLINGS.correlate(None))
+    same_customer = orders.c.customer_id == bindparam("customer", type_=orders.c.customer_id.type)
     lookalike = (orders.c.amount_cents == to.amount_cents) & (orders.c.placed_on == to.placed_on)
     query = select(orders.c.order_id, same_customer).where(same_customer | lookalike, orders.c.order_id != _ID)
-    rows = connection.execute(query.order_by(orders.c.order_id).limit(limit), {"id": to.order_id})
+    rows = connection.execute(
+        query.order_by(orders.c.order_id).limit(limit), {"id": to.order_id, "customer": to.customer_id}
+    )
     return {order_id: "same customer" if shared else "same amount and day" for order_id, shared in rows}

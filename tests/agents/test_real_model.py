@@ -18,8 +18,8 @@ pytestmark = [pytest.mark.skipif(not URL, reason="TEST_MODEL_URL is not set"), p
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
     shop = Shop(f"sqlite:///{tmp_path_factory.mktemp('shop')}/shop.db").create_tables()
-    shop.add({"ORD-1001": 1250, "ORD-2002": 3000})
-    shop.add({"ORD-3003": 1250}, age=90)
+    shop.add({"ORD-1001": 1250, "ORD-2002": 3000}, customer="ann")
+    shop.add({"ORD-3003": 1250}, age=90, customer="ann")
     return shop
 
 
@@ -31,7 +31,7 @@ def converse(shop):
         cluster.worker(slots=1)
 
         def converse(message):
-            run, asked = cluster.client.start("support", message), []
+            run, asked = cluster.client.start("support", message, state={"customer_id": "ann"}), []
             while (info := run.wait(600)).status == "waiting":
                 (request,) = info.requests
                 asked.append(request.message)

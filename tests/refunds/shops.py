@@ -4,12 +4,14 @@ import itertools
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import NullPool, create_engine, text
+from sqlalchemy import NullPool, create_engine, inspect, text
 
 from tests.support.cluster import Cluster
 from tests.support.payments import PaymentServer
 
-FLOWS = [f"flows.{name}" for name in ("refund", "refund_batch", "batch_review", "investigate", "code_repair")]
+FLOWS = [
+    f"flows.{name}" for name in ("refund", "refund_batch", "batch_review", "investigate", "code_repair", "reconcile")
+]
 TABLES = (
     "orders(order_id text primary key, customer_id text, amount_cents integer, placed_on date)",
     "chargebacks(order_id text, is_open boolean)",
@@ -47,7 +49,23 @@ class Shop:
 
     def add(self, amounts, age=1, customer=None):
         rows = [{"id": id, "by": customer or id, "cents": cents, "on": days_ago(age)} for id, cents in amounts.items()]
-        self.sql("insert into orders values (:id, :by, :cents, :on)", rows)
+        self.sql(
+            "insert into orders (order_id, customer_id, amount_cents, placed_on) values (:id, :by, :cents, :on)", rows
+        )
+
+    def set(self, order_id, **columns):
+        """Sets optional columns of an order, which it adds to the table if need be."""
+        for name, value in columns.items():
+            if name not in {column["name"] for column in inspect(self.engine).get_columns("orders")}:
+                self.sql(f"alter table orders add column {name} text")
+            self.sql(f"update orders set {name} = :value where order_id = :id", {"id": order_id, "value": value})
+        return order_id
+
+    def age_attempts(self, days=2):
+        self.sql("update refund_attempts set started_on = :on", {"on": days_ago(days)})
+
+    def unsettled(self):
+        return [id for (id,) in self.sql("select distinct order_id from refund_attempts where not recorded")]
 
     def chargeback(self, order_id, is_open=True):
         self.sql("insert into chargebacks values (:id, :open)", {"id": order_id, "open": is_open})

@@ -1,51 +1,19 @@
 """The payment step by itself, on both databases, from several processes at once."""
 
 import multiprocessing
-import uuid
 from collections import Counter
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import NullPool, create_engine
 
-from flows.refunds import database, ledger, payments, sample, shop
+from flows.refunds import database, ledger, payments, sample, shop, url_service
 from flows.refunds.cases import Stage
 from flows.refunds.ledger import open_case
 from flows.refunds.settings import settings
 from orchestrator import OrchestratorError
-from tests.refunds.shops import Shop
-from tests.support.payments import DROP, HOLD, PaymentServer
-from tests.support.postgres import postgres_server
+from tests.support.payments import DROP, HOLD
 
-
-@pytest.fixture(scope="module")
-def postgres():
-    with postgres_server("shop", "secret", "shop") as port:
-        yield f"postgresql+psycopg://shop:secret@127.0.0.1:{port}/{{}}"
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def empty(request, tmp_path, monkeypatch):
-    url = f"sqlite:///{tmp_path}/shop.db"
-    if request.param == "postgresql":
-        server, name = request.getfixturevalue("postgres"), f"shop_{uuid.uuid4().hex}"
-        with create_engine(server.format("postgres"), poolclass=NullPool, isolation_level="AUTOCOMMIT").connect() as c:
-            c.exec_driver_sql(f"create database {name}")
-        url = server.format(name)
-    monkeypatch.setattr(settings, "shop_database_url", url.replace("+psycopg", ""))
-    return Shop(url)
-
-
-@pytest.fixture
-def store(empty):
-    return empty.create_tables()
-
-
-@pytest.fixture(autouse=True)
-def service(monkeypatch):
-    with PaymentServer() as server:
-        monkeypatch.setattr(settings, "payments_url", server.url)
-        yield server
+pytestmark = pytest.mark.usefixtures("service")
 
 
 def at_once(function, calls):
@@ -117,8 +85,9 @@ def test_another_amount_is_not_sent_under_a_key_that_may_be_spent(store, service
     with pytest.raises(payments.PaymentUnavailableError):
         ledger.settle(open_case(order_id), "me")
     store.sql("update orders set amount_cents = 2000")
-    with pytest.raises(shop.OrderError, match="for another amount"):
-        ledger.settle(open_case(order_id), "other")
+    result = ledger.settle(open_case(order_id), "other").result()
+    assert (result.outcome, result.amount_cents, len(service.calls[order_id])) == ("unknown", 1000, 1)
+    assert "for another amount" in result.reason
 
 
 def test_a_refused_payment_leaves_nothing_behind(store, service):
@@ -131,10 +100,10 @@ def test_a_refused_payment_leaves_nothing_behind(store, service):
 
 def test_a_refusal_after_a_lost_answer_keeps_the_order_listed_for_reconciling(store, service):
     case = open_case(store.order())
-    service.script[case.order_id] = [DROP, 409]
-    for error in (payments.PaymentUnavailableError, payments.PaymentRefusedError):
-        with pytest.raises(error):
-            ledger.settle(case, "me")
+    service.script[case.order_id] = [DROP, 402]
+    with pytest.raises(payments.PaymentUnavailableError):
+        ledger.settle(case, "me")
+    assert ledger.settle(case, "me").outcome == "unknown"
     assert store.sql("select order_id from refund_attempts where not recorded") == [(case.order_id,)]
 
 
@@ -155,7 +124,7 @@ def test_a_repeated_execution_keeps_its_decision_and_amount(store, service):
 def test_an_approval_does_not_cover_an_order_whose_amount_has_changed(store, service):
     case = open_case(store.order(90_000)).at(Stage.APPROVED, "Approved in review")
     store.sql("update orders set amount_cents = 9000")
-    with pytest.raises(shop.OrderError, match=r"from 900\.00 to 90\.00"):
+    with pytest.raises(shop.OrderError, match=r"from 900\.00 USD to 90\.00"):
         ledger.settle(case, "me")
     assert not service.calls
 
@@ -168,11 +137,20 @@ def test_without_a_payment_service_the_table_is_the_ledger(store, monkeypatch):
     assert store.ledger() == {case.order_id: {f"refund-{case.order_id}": 1000}}
 
 
-@pytest.mark.parametrize(("header", "seconds"), [("7", 7), ("99999", 300), ("soon", 0)])
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("7", 7),
+        ("99999", 300),
+        ("soon", 0),
+        ("Sun, 06 Nov 1994 08:49:37 GMT", 0),
+        ("Fri, 31 Dec 2100 23:59:59 GMT", 300),
+    ],
+)
 def test_the_service_may_ask_for_a_wait(service, header, seconds):
     service.script["1"], service.retry_after = [429], header
     with pytest.raises(payments.PaymentUnavailableError) as caught:
-        payments.send("1", 100)
+        url_service.send(payments.Payment("1", 100))
     assert caught.value.retry_after == seconds
 
 
@@ -199,7 +177,7 @@ def test_a_slow_payment_service_counts_as_unavailable(service, monkeypatch):
     monkeypatch.setattr(settings, "payments_timeout_seconds", 0.2)
     service.script["1"] = [HOLD]
     with pytest.raises(payments.PaymentUnavailableError, match="Timeout"):
-        payments.send("1", 100)
+        url_service.send(payments.Payment("1", 100))
 
 
 def test_keys_are_fixed_and_fit_in_a_header():

@@ -52,7 +52,8 @@ def with_history(shop, refunds, age):
 def test_a_small_order_is_paid_once(cluster, start):
     order_id = cluster.shop.order(4999, age=30)
     expected = {"order_id": order_id, "outcome": "refunded", "amount_cents": 4999, "reason": "Approved automatically"}
-    assert start(order_id).result() == expected
+    result = start(order_id).result()
+    assert result == expected | {"currency": "USD", "refund_id": cluster.payments.refunds[-1]["id"]}
     assert cluster.client.start("refund", order_id).result(60)["outcome"] == "already_refunded"
     assert len(cluster.payments.calls[order_id]) == 1
 
@@ -87,8 +88,8 @@ def test_one_reviewer_approves(cluster, start, cents):
     for unclear in ({}, {"note": "yes"}, {"approve": "perhaps"}, {"approve": None}):
         with pytest.raises(OrchestratorError, match="approve"):
             cluster.client.answer(request.id, unclear, by="sam")
-    with pytest.raises(OrchestratorError, match="only the keys approve, note"):
-        cluster.client.answer(request.id, YES | {"amount": 20}, by="sam")
+    with pytest.raises(OrchestratorError, match="only the keys approve, amount, note"):
+        cluster.client.answer(request.id, YES | {"amuont": 20}, by="sam")
     assert refund.order_id not in cluster.payments.calls
     cluster.client.answer(request.id, YES | {"note": "checked"}, by="sam")
     result = refund.result()
@@ -207,10 +208,10 @@ def test_items_that_fail_or_wait_hold_up_no_other(cluster):
         (waits, "refunded", 9000),
         ("nope", "failed", None),
         (refused, "failed", 1100),
-        (down, "failed", 1200),
+        (down, "unknown", 1200),
         (fine, "refunded", 1300),
     ]
-    assert output["totals"] == {"refunded": 2, "failed": 3}
+    assert output["totals"] == {"refunded": 2, "failed": 2, "unknown": 1}
     for item, cause in zip(output["items"][1:4], ["Unknown order", "HTTP 402", "HTTP 500"], strict=True):
         assert cause in item["reason"]
     assert (len(cluster.payments.calls[refused]), len(cluster.payments.calls[down])) == (1, 4)
@@ -254,7 +255,8 @@ def test_ids_are_text_whatever_they_hold(cluster):
 
 
 def test_an_empty_batch_has_no_items(cluster):
-    assert cluster.client.start("refund_batch", []).result(60) == {"items": [], "totals": {}}
+    empty = {"items": [], "totals": {}, "amounts": {}, "summary": [], "warnings": []}
+    assert cluster.client.start("refund_batch", []).result(60) == empty
 
 
 def test_a_review_left_for_seven_days_is_denied(cluster, start):
