@@ -57,7 +57,7 @@ def program(cluster, address=None):
 def test_a_finance_team_works_through_a_batch(cluster, browser):
     page = signed_in(browser, cluster, "ana", "submit", "review", "audit", "finance", "manager")
     page.get_by_role("link", name="Start", exact=True).click()
-    page.get_by_role("radio", name="refund_batch").check()
+    page.get_by_role("radio", name="refund_batch Decides").check()
     rows = b"Order ID\nORD-00001\nORD-00017\nORD-00061\nORD-00088\nORD-00142\n"
     page.get_by_label("Batch file").set_input_files({"name": "may.csv", "mimeType": "text/csv", "buffer": rows})
     page.get_by_label("Run ID").fill("may")
