@@ -4,9 +4,9 @@ import difflib
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from orchestrator.batchfiles._cells import listed
+from orchestrator.batchfiles._cells import OMIT, listed
 from orchestrator.batchfiles._choices import BatchFileError
-from orchestrator.batchfiles._file import BatchFile
+from orchestrator.batchfiles._file import BatchFile, counted
 from orchestrator.batchfiles._shape import Column, Shape, field_name, match_key
 
 _MONEY = {
@@ -40,6 +40,22 @@ def check_amounts(shape: Shape, left_out: Mapping[str, Iterable[object]], repeat
         ]
         if rivals:
             _check(columns, rivals, repeats, file)
+
+
+def note_blanks(items: Sequence[tuple[int, object]], shape: Shape, file: BatchFile, unit: str) -> None:
+    """A figure that was forgotten or deleted looks just like one that is meant to take the default."""
+    quantities: dict[str, list[str]] = {}
+    for column in shape.columns.values():
+        if column.is_number and not column.required and column.name in file.used:
+            quantities.setdefault(_stem(column.name), []).append(column.name)
+    for names in quantities.values():
+        blank = [
+            number
+            for number, item in items
+            if not isinstance(item, dict) or all(item.get(name) in (OMIT, None, "") for name in names)
+        ]
+        if blank:
+            file.notes.append(f"No {' or '.join(names)} is given in {counted(blank, unit, unit)}: the default applies.")
 
 
 def _check(columns: Sequence[Column], rivals: Sequence[str], repeats: set[str], file: BatchFile) -> None:

@@ -27,8 +27,8 @@ class BatchFile:
     """What may have been meant otherwise, and should be read before the run starts."""
 
 
-def counted(numbers: Sequence[int], noun: str = "row") -> str:
+def counted(numbers: Sequence[int], noun: str = "row", unit: str = "row") -> str:
     """Such as "2 item lines (rows 3, 4)"."""
     plural = "s" * (len(numbers) != 1)
     named = ", ".join(map(str, numbers[:_ROWS_NAMED])) + (", ..." if len(numbers) > _ROWS_NAMED else "")
-    return f"{len(numbers):,} {noun}{plural} (row{plural} {named})"
+    return f"{len(numbers):,} {noun}{plural} ({unit}{plural} {named})"

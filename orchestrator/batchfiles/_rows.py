@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from orchestrator.batchfiles._amounts import check_amounts
+from orchestrator.batchfiles._amounts import check_amounts, note_blanks
 from orchestrator.batchfiles._cells import OMIT, CellReader, listed, shown
 from orchestrator.batchfiles._choices import BatchFileError
 from orchestrator.batchfiles._file import BatchFile
@@ -132,4 +132,5 @@ def convert_records(records: Sequence[Numbered], shape: Shape, file: BatchFile, 
     if missing and records:
         raise no_column(missing, "Its objects have the keys", file.headings)
     check_amounts(shape, left_out, given_twice(items, shape.key) if left_out else set(), file)
+    note_blanks(items, shape, file, unit)
     return convert(items, list(columns.values()), shape.value, unit, usual_mark=".")

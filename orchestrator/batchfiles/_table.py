@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from orchestrator.batchfiles._amounts import check_amounts
+from orchestrator.batchfiles._amounts import check_amounts, note_blanks
 from orchestrator.batchfiles._cells import OMIT, listed, shown
 from orchestrator.batchfiles._choices import BatchFileError, Choices
 from orchestrator.batchfiles._file import BatchFile, counted
@@ -87,6 +87,7 @@ def read_table(
     file.left_out = [heading for heading, _ in unused]
     left_out = {heading: _cells(body, position) for heading, position in unused}
     check_amounts(shape, left_out, given_twice(items, shape.key) if left_out else set(), file)
+    note_blanks(items, shape, file, "row")
     return convert(items, [column for column in columns if column], None, "row", usual_mark)
 
 

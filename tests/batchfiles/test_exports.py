@@ -168,6 +168,13 @@ def test_a_chosen_column_refuses_what_is_ambiguous(cell):
         read(f"Name,Total\n#1,{cell}\n", order_id="Name", amount="Total")
 
 
+def test_rows_without_an_amount_are_named():
+    table = read("order_id,amount,amount_cents\nA-1,1.00,\nA-2,,\nA-3,,0\n")
+    assert table.notes == ["No amount or amount_cents is given in 1 row (row 3): the default applies."]
+    records = read('[{"order_id": "A-1", "amount": 1}, {"order_id": "A-2", "amount": null}, "A-3"]', "a.json")
+    assert records.notes == ["No amount is given in 2 items (items 2, 3): the default applies."]
+
+
 def test_a_refusal_lists_every_heading():
     headings = [f"A heading that is far longer than forty characters, number {n}" for n in range(80)]
     with pytest.raises(BatchFileError) as refusal:
