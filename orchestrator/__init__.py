@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from orchestrator.agents import Agent, FunctionTool, ModelError
-    from orchestrator.authoring.context import Context
+    from orchestrator.authoring.content import Content, Part
+    from orchestrator.authoring.context import Context, ToolContext
     from orchestrator.authoring.decorator import node
     from orchestrator.authoring.events import Event, RequestInput
     from orchestrator.authoring.function import FunctionNode
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
 # Each name is imported when it is first used, so that a command loads only what it needs.
 _HOMES = {
     "agents": ["Agent", "FunctionTool", "ModelError"],
-    "authoring.context": ["Context"],
+    "authoring.content": ["Content", "Part"],
+    "authoring.context": ["Context", "ToolContext"],
     "authoring.decorator": ["node"],
     "authoring.events": ["Event", "RequestInput"],
     "authoring.function": ["FunctionNode"],
@@ -59,6 +61,7 @@ __all__ = [
     "BaseNode",
     "Client",
     "ConflictError",
+    "Content",
     "Context",
     "Edge",
     "Event",
@@ -74,6 +77,7 @@ __all__ = [
     "NotAllowedError",
     "NotFoundError",
     "OrchestratorError",
+    "Part",
     "Request",
     "RequestInput",
     "RetryConfig",
@@ -82,6 +86,7 @@ __all__ = [
     "Sensitive",
     "Settings",
     "StateSchemaError",
+    "ToolContext",
     "UnavailableError",
     "Workflow",
     "WorkflowDataError",

@@ -20,6 +20,7 @@ class Settings(BaseSettings):
     replicas: int = Field(default=0, ge=0)
     flows: str = "flows"
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("orchestrator"))
+    model: str | None = None
     artifacts_url: str | None = None
     lease_seconds: float = Field(default=10, ge=1)
     in_flight: int = Field(default=1, ge=1, le=10_000)

@@ -1,5 +1,6 @@
 """One request to a model, as a leaf."""
 
+import inspect
 from collections.abc import Coroutine
 from typing import Any, ClassVar, Self
 
@@ -7,11 +8,12 @@ from pydantic import PrivateAttr
 
 from orchestrator.agents.errors import InstructionError, ModelError
 from orchestrator.agents.instructions import fill
+from orchestrator.agents.options import model_settings
+from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.retry import RetryConfig
-from orchestrator.values.codec import unpack
 
 
 class _Retry(RetryConfig):
@@ -46,10 +48,20 @@ class ModelCall(BaseNode):
 
         def output_of(name: str) -> Any:
             packed = instance.latest_output(name)
-            return packed and unpack(packed, instance.secrets)
+            return packed and instance.unpack(packed)
 
         value = convert(agent.input_schema, node_input["input"], parse_text=True)
-        instruction = fill(agent.instruction, agent.name, instance.state, value, output_of)
+        if callable(agent.instruction):
+            written = agent.instruction(Context(instance))
+            instruction = await written if inspect.isawaitable(written) else written
+            if not isinstance(instruction, str):
+                raise InstructionError(
+                    f"The instruction of {agent.name} gave a {type(instruction).__name__}, not text."
+                )
+        else:
+            instruction = fill(agent.instruction, agent.name, instance.state, value, output_of)
+        if not (named := agent.model or instance.settings.model):
+            raise ModelError(f"{agent.name} has no model. Give it model=, or set ORCHESTRATOR_MODEL for the workers.")
         try:
             from orchestrator.agents import conversation, provider
         except ImportError as error:
@@ -57,11 +69,11 @@ class ModelCall(BaseNode):
                 f"{agent.name} needs the agents extra ({error}). "
                 "Run `pip install 'orchestrator[agents]'` where the workers run, and restart them."
             ) from None
-        async with provider.connect(agent.model, agent.name, agent.timeout) as model:
-            talk = conversation.Conversation(agent.name, agent._toolbox_(), agent.output_schema)
-            response = await provider.request(
-                model, talk.messages(instruction, value, node_input["turns"]), talk.parameters(model), agent.timeout
-            )
+        async with provider.connect(named, agent.name, agent.timeout) as model:
+            talk = conversation.Conversation(agent.name, agent._toolbox_(), agent.output_schema, agent.mode == "task")
+            messages = talk.messages(instruction, value, node_input["turns"])
+            settings = model_settings(agent.generate_content_config)
+            response = await provider.request(model, messages, talk.parameters(model), agent.timeout, settings)
         # Before the reply is judged: one that is thrown away was paid for too.
         instance.count(
             model_calls=1, input_tokens=response.usage.input_tokens, output_tokens=response.usage.output_tokens

@@ -6,6 +6,7 @@ import os
 import re
 import traceback
 from collections.abc import AsyncIterator, Iterator
+from typing import Any
 
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
@@ -54,14 +55,19 @@ async def connect(given: str | Model, agent: str, timeout: float | None) -> Asyn
 
 
 async def request(
-    model: Model, messages: list[ModelMessage], parameters: ModelRequestParameters, timeout: float | None
+    model: Model,
+    messages: list[ModelMessage],
+    parameters: ModelRequestParameters,
+    timeout: float | None,
+    settings: dict[str, Any],
 ) -> ModelResponse:
     """One attempt: the client's own retries would be unrecorded, and would hold the slot while they wait."""
     seconds = timeout or DEFAULT_TIMEOUT
+    if model.system[:6] != "google" and (own := [name for name in settings if name.startswith("google_")]):
+        raise exceptions.UserError(f"only Google's models take {own[0][7:]}: remove it from generate_content_config")
+    given: Any = settings | {"max_retries": 0, "timeout": seconds}
     async with asyncio.timeout(seconds):
-        return await model_request(
-            model, messages, model_settings={"max_retries": 0, "timeout": seconds}, model_request_parameters=parameters
-        )
+        return await model_request(model, messages, model_settings=given, model_request_parameters=parameters)
 
 
 def _named(name: str, agent: str) -> Model:

@@ -1,6 +1,6 @@
 """What an agent and its model calls hand each other. These shapes are stored in runs, so they may only grow."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Exchange(TypedDict):
@@ -8,6 +8,8 @@ class Exchange(TypedDict):
 
     response: str
     results: list[Any]
+    answer: NotRequired[Any]
+    """A person's, where the reply was a question."""
 
 
 class Prompt(TypedDict):
@@ -21,6 +23,8 @@ class ToolCall(TypedDict):
     name: str
     input: Any
     problem: str | None
+    transfer: NotRequired[bool]
+    """The sub-agent that `input` names takes over."""
 
 
 class Reply(TypedDict):
@@ -29,3 +33,5 @@ class Reply(TypedDict):
     calls: list[ToolCall]
     output: Any
     response: str
+    question: NotRequired[str]
+    """In task mode, text for a person, in place of both."""

@@ -9,6 +9,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, TypeAdapter, create_m
 from pydantic_core import from_json, to_jsonable_python
 
 from orchestrator.agents.errors import ModelError
+from orchestrator.authoring.content import only_text
 from orchestrator.authoring.convert import json_schema
 
 
@@ -18,7 +19,7 @@ def as_json(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text, and what JSON writes as text, goes without quotes."""
-    data = "" if value is None else as_json(value)
+    data = "" if value is None else only_text(value) or as_json(value)
     return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from orchestrator.agents.shapes import Shape
@@ -14,6 +14,7 @@ from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.workflow import flow_input_type
 
 ANSWER_TOOL = "final_result"
+TRANSFER_TOOL = "transfer_to_agent"
 
 
 class FunctionTool(Definition):
@@ -35,6 +36,8 @@ class FunctionTool(Definition):
 @dataclasses.dataclass(frozen=True)
 class Tool:
     node: BaseNode
+    takes_over: bool = False
+    """It is a sub-agent that the model can hand its input to, and whose output is then the agent's."""
 
     @property
     def description(self) -> str:
@@ -55,15 +58,17 @@ class Tool:
         return Shape.of_fields(fields, what)
 
 
-def toolbox(declared: Iterable[Any], timeout: float | None) -> dict[str, Tool]:
-    """By name. A tool without a timeout gets `timeout`."""
+def toolbox(declared: Iterable[Any], timeout: float | None, sub_agents: Sequence[BaseNode] = ()) -> dict[str, Tool]:
+    """By name. A tool without a timeout gets `timeout`. As in ADK, a sub-agent that names its mode is a tool."""
+    taking_over = [agent for agent in sub_agents if "mode" not in agent.model_fields_set]
     tools: dict[str, Tool] = {}
-    for given in declared:
+    for given in (*declared, *sub_agents):
         node = given._node_() if isinstance(given, FunctionTool) else as_node(given)
-        if node.name in tools or node.name == ANSWER_TOOL:
+        if node.name in tools or node.name == ANSWER_TOOL or (taking_over and node.name == TRANSFER_TOOL):
             raise ValueError(f"The tool name {node.name!r} is taken. Give another with FunctionTool(..., name=...).")
         binding = "node_input" if isinstance(node, FunctionNode) and _takes_arguments(node) else None
-        tools[node.name] = Tool(_changed(node, {"parameter_binding": binding, "timeout": node.timeout or timeout}))
+        changed = _changed(node, {"parameter_binding": binding, "timeout": node.timeout or timeout})
+        tools[node.name] = Tool(node, takes_over=True) if node in taking_over else Tool(changed)
     return tools
 
 

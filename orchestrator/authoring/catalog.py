@@ -35,6 +35,7 @@ from orchestrator.replay.loop import order_as_completed
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import Packed, first_form, pack, unpack
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.packer import Reference
 from orchestrator.values.sensitive import sensitive_fields
 
 _PLAIN_TYPES = (bool, int, float, str, bytes, list, dict)
@@ -76,6 +77,7 @@ class Catalog:
         for name, flows in self.flows.items():  # `node(flow, ...)` under the same name is no second flow.
             originals = list(flows.values())
             self.flows[name] = {p: f for p, f in flows.items() if f._memo_.get("origin", [None])[0] not in originals}
+        self._shadowed = self._offer_root_agents()
         for node in list(self.nodes.values()):
             self._adopt(node)
 
@@ -103,6 +105,15 @@ class Catalog:
                 value._memo_[self._key] = {"ref": path}
                 if value._is_flow_:
                     self.flows.setdefault(value.name, {})[path] = value
+
+    def _offer_root_agents(self) -> list[str]:
+        """Any node in a variable `root_agent` is a flow, as in ADK. Gives those whose name a workflow has taken."""
+        taken = set(self.flows)
+        roots = {node: path for path, node in self.nodes.items() if path.endswith(":root_agent") and not node._is_flow_}
+        for node, path in roots.items():
+            if node.name not in taken:
+                self.flows.setdefault(node.name, {})[path] = node
+        return [path for node, path in roots.items() if node.name in taken]
 
     def _note_model(self, model: type[BaseModel], seen: set[Any]) -> None:
         self.sensitive |= sensitive_fields(model)
@@ -150,7 +161,11 @@ class Catalog:
         for node in nodes:
             nodes += (parts := set(node._parts_().values()) - seen)
             seen |= parts
-        return output_warnings(nodes, self.functions.values())
+        return [
+            *(f"{clash(name, found)}: neither can be started." for name, found in self.flows.items() if len(found) > 1),
+            *(f"{path} cannot be started, since a workflow has its name. Rename one." for path in self._shadowed),
+            *output_warnings(nodes, self.functions.values()),
+        ]
 
     def flow(self, name: str) -> BaseNode:
         found = self.flows.get(name, {})
@@ -185,6 +200,16 @@ class Catalog:
             spec = dumps({"node": self._describe(node), "name": node.name, "given": given, "schema": schema})
             memo[key] = spec, digest(node.name, node._identity_(), str(node.parallel_worker), self._original(node))
         return memo[key]  # type: ignore[no-any-return]
+
+    def reference(self, value: Any) -> Reference | None:
+        if isinstance(value, BaseNode):
+            return Reference(value.name, dumps(self._describe(value)), self.address(value, False, None)[1])
+        if callable(value) and is_function(value) and value in self._paths:
+            return Reference(value.__name__, dumps(self._describe(value)), self._paths[value])
+        return None
+
+    def referred_to(self, address: str) -> Any:
+        return self._build(json.loads(address))
 
     def _original(self, node: BaseNode) -> str:
         """What sets a node apart from others of its name and class. Options such as `timeout` do not."""

@@ -7,14 +7,16 @@ import json
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from random import Random
-from typing import Any, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from orchestrator.artifacts import Artifacts
+from orchestrator.authoring.content import Content, Part, is_content
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.instance import Instance
+from orchestrator.authoring.session import Actions, Session, given_id, not_offered
 from orchestrator.errors import WorkflowDataError
 from orchestrator.replay.awaiting import must_await
-from orchestrator.values.codec import NOTHING
+from orchestrator.values.codec import NOTHING, Packed, plain
 
 T = TypeVar("T", covariant=True)
 NO_INPUT: Any = object()
@@ -49,8 +51,55 @@ class Context:
 
     @property
     def run_id(self) -> str:
-        """This execution's number or custom id among its parent's children."""
+        """This execution's number or custom id among its parent's children. The run's id is `flow_run_id`."""
         return f"/{self._place.path}".rpartition(f"/{self._instance.node.name}@")[2]
+
+    @property
+    def flow_run_id(self) -> str:
+        """The id of the whole run, as clients, commands and pages know it."""
+        return self._place.run
+
+    @property
+    def invocation_id(self) -> str:
+        """ADK's name for `flow_run_id`."""
+        return self._place.run
+
+    @property
+    def user_id(self) -> str | None:
+        return given_id(self._instance, "user")
+
+    @property
+    def session(self) -> Session:
+        session_id = given_id(self._instance, "session") or self._place.run
+        return Session(session_id, self._place.flow, self.user_id, self.state)
+
+    @property
+    def user_content(self) -> Content | None:
+        """The run's input as chat content: text as it is, and any other value as JSON."""
+        packed = Packed(self._replay.recorder.host.run_input())
+        if is_content(type(given := self._instance.unpack(packed))) or given is None:
+            return given  # type: ignore[no-any-return]
+        text = given if isinstance(given, str) else json.dumps(plain(packed), ensure_ascii=False)
+        return Content(role="user", parts=[Part(text=text)])
+
+    @property
+    def actions(self) -> Actions:
+        return Actions(self._instance)
+
+    @property
+    def agent_name(self) -> str:
+        """In a tool or an instruction, its agent's name. Elsewhere, this node's."""
+        return str(json.loads(self._place.spec).get("agent") or self._instance.node.name)
+
+    @property
+    def function_call_id(self) -> str | None:
+        """In a tool, an id of this call that is the same on every attempt. Elsewhere None."""
+        return self.idempotency_key if json.loads(self._place.spec).get("tool") else None
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            not_offered("ctx", name)
 
     @property
     def branch(self) -> str | None:
@@ -208,3 +257,5 @@ class Context:
 
 
 _RUN_NODE = inspect.unwrap(Context.run_node).__code__
+
+ToolContext = Context

@@ -11,6 +11,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 from pydantic.json_schema import GenerateJsonSchema
 
+from orchestrator.authoring.content import is_content, only_text
 from orchestrator.errors import WorkflowDataError
 from orchestrator.values.aliases import ModelFields, aliases_of, as_input, input_paths
 from orchestrator.values.schema import DECIMAL_TEXT
@@ -48,6 +49,10 @@ def convert(kind: Any, value: Any, parse_text: bool = False) -> Any:
     try:
         return _validate(reader, kind, value, type(value) is ModelFields)
     except ValidationError:
+        if isinstance(value, str) and is_content(kind):
+            return kind(role="user", parts=[{"text": value}])
+        if (text := only_text(value)) is not None and kind is not dict and not is_content(kind):
+            return convert(kind, text, parse_text=True)
         if parse_text and isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
             return reader.validate_json(value, by_name=_aliasing(reader) == "apart" or None)
         if _open_models(value, marked=True) == value:

@@ -7,6 +7,8 @@ from typing import Annotated, Any, TypeAlias
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt, StrictStr, model_validator
 
+from orchestrator.authoring.content import message_text
+
 
 def _unwrap(route: Any) -> Any:
     return route.value if isinstance(route, enum.Enum) else route
@@ -24,6 +26,23 @@ class Event(BaseModel):
     message: str | None = None
     state: dict[str, Any] | None = None
     route: Route | list[Route] | None = None
+    partial: bool | None = None
+    """The message is a piece of a longer one."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _reads_chat_content(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or cls is not Event:
+            return given
+        fields = {"message" if name == "content" and "message" not in given else name: v for name, v in given.items()}
+        if unknown := fields.keys() - cls.__pydantic_fields__.keys():
+            raise ValueError(
+                f"an Event does not take {', '.join(sorted(unknown))}. "
+                "It takes output, message (or content), state, route and partial"
+            )
+        if fields.get("partial") and any(fields.get(name) is not None for name in ("output", "state", "route")):
+            raise ValueError("a partial Event holds only a message. Give the rest in an Event of its own")
+        return fields | {"message": message_text(fields["message"])} if "message" in fields else fields
 
 
 class RequestInput(BaseModel):

@@ -37,7 +37,12 @@ class Signature:
         contexts, parameters = [], {}
         for name, parameter in signature.parameters.items():
             kind = _hint(function, parameter.annotation)
-            if name == "ctx" or kind is Context or Context in typing.get_args(kind):
+            if (
+                name == "ctx"
+                or (name == "tool_context" and kind is None)
+                or kind is Context
+                or Context in typing.get_args(kind)
+            ):
                 contexts.append(name)
             elif parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
                 parameters[name] = parameter.replace(annotation=kind)

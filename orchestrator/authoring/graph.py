@@ -117,6 +117,10 @@ class Graph:
             frontier += fresh
         return found
 
+    def only_loops(self, name: str) -> bool:
+        """Whether every edge out of it leads back to it, so that taking none is the way out."""
+        return all(name in self.reachable(link.target) for link in self.outgoing[name])
+
     def _check(self) -> None:
         if START.name not in self.nodes:
             raise ValueError("no edge leaves START")

@@ -21,6 +21,7 @@ from orchestrator.values.classes import class_path
 from orchestrator.values.codec import NOTHING, Packed, fingerprint, pack, unpack
 from orchestrator.values.digest import digest
 from orchestrator.values.failures import Failure, restore
+from orchestrator.values.packer import Code
 from orchestrator.values.sensitive import Secrets
 
 current: contextvars.ContextVar["Instance | None"] = contextvars.ContextVar("orchestrator_instance", default=None)
@@ -40,7 +41,7 @@ class Callee(Protocol):
     def _blocks_(self) -> bool: ...
 
 
-class Directory(Protocol):
+class Directory(Code, Protocol):
     """What an instance needs of the `Catalog`."""
 
     sensitive: set[str]
@@ -63,6 +64,10 @@ class Place:
     input_given: bool
     state_schema: Any
     scopes: dict[str, str]
+    flow: str
+    spec: str
+    session_id: str | None
+    user_id: str | None
 
 
 class Result(NamedTuple):
@@ -84,12 +89,14 @@ class Instance:
         self.route: Any = None
         self.questions: dict[str, Question] = {}
         self.result = NOTHING
+        self.pieces: list[str] = []
+        """Of partial messages, until the whole one comes or the node ends."""
         self.resume_inputs: dict[str, Any] = {
             name: unpack(Packed(text), self.secrets)
             for name, text in replay.generation.answers.items()
             if not name.startswith(CONFIRMATION)
         }
-        self.state = State(replay.recorder, self.secrets, self.schema, self.unpack)
+        self.state = State(replay.recorder, self.secrets, self.schema, self.unpack, catalog)
         replay.end_of_step = self.state._save_changes_
 
     @property
@@ -114,7 +121,9 @@ class Instance:
         spec, identity = self.catalog.address(node, given, class_path(self.schema) if self.schema else None)
         packed = self.pack(value, f"The input of {node.name}")
         # Only an object has an order of keys, a class or defaults that a deploy may change.
-        key = digest(identity, fingerprint(value) if "{" in packed.text else digest(packed.text), run_id or "")
+        key = digest(
+            identity, fingerprint(value, self.catalog) if "{" in packed.text else digest(packed.text), run_id or ""
+        )
         queue = None if node.parallel_worker else node.queue
         return Child(node.name, key, run_id or None, spec, packed.text, queue, self.place.branch, alone=node._blocks_())
 
@@ -130,20 +139,20 @@ class Instance:
         return Result(Packed(output), json.loads(route) if route else None)
 
     def pack(self, value: Any, what: str) -> Packed:
-        packed = pack(value, what, self.secrets)
+        packed = pack(value, what, self.secrets, code=self.catalog)
         check_value_size(self.settings, len(packed.text), what)
         return packed
 
     def unpack(self, packed: Packed) -> Any:
         """A class that this worker lacks is no failure of the child, so no `except` may act on it."""
         try:
-            return unpack(packed, self.secrets)
+            return unpack(packed, self.secrets, self.catalog)
         except MissingCodeError as error:
             self.replay.halt(error)
             raise
 
     def input(self) -> Any:
-        return unpack(self.place.input, self.secrets)
+        return unpack(self.place.input, self.secrets, self.catalog)
 
     def argument(self, name: str, kind: Any, value: Any, parse_text: bool = False) -> Any:
         """Convert `value`. A default that this makes up, such as an id, is recorded, or no replay would match."""
@@ -162,12 +171,15 @@ class Instance:
         if isinstance(item, RequestInput):
             asked = self.questions[item.interrupt_id] = question(item, self.node.name, self.secrets)
             check_value_size(self.settings, len(asked.body["payload"]), f"The payload of {self.node.name}'s request")
+        elif isinstance(item, Event) and item.partial:
+            self.pieces.append(item.message or "")
         elif isinstance(item, Event):
             self.set_output(item.output)
             self.state.update(item.state)
             if item.route is not None:
                 self.route = item.route
             if item.message is not None:
+                self.pieces.clear()
                 self.say("message", item.message)
         else:
             self.set_output(item)

@@ -13,7 +13,7 @@ from orchestrator.authoring.parallel import run_items
 from orchestrator.authoring.requests import CONFIRMATION
 from orchestrator.authoring.workflow import flow_input_type
 from orchestrator.errors import LimitError, WorkflowDataError
-from orchestrator.values.codec import NOTHING, Packed, fingerprint, pack, plain, unpack
+from orchestrator.values.codec import NOTHING, Packed, fingerprint, pack, plain
 from orchestrator.values.failures import after_the_body
 
 _CONFIRMED = {"type": "object", "properties": {"confirmed": {"type": "boolean"}}, "required": ["confirmed"]}
@@ -38,6 +38,8 @@ async def _finish_later(node: BaseNode | None, instance: Instance, rest: Corouti
 
 
 def _finish(node: BaseNode | None, instance: Instance) -> None:
+    if instance.pieces:
+        instance.say("message", "".join(instance.pieces))
     instance.result = packed_output(node, instance, instance.delegated if instance.output is None else instance.output)
 
 
@@ -45,7 +47,7 @@ def packed_output(node: BaseNode | None, instance: Instance, value: Any) -> Pack
     """Checked against the output schema of `node`, if one is given."""
     name, is_empty = instance.node.name, value is None or (isinstance(value, Packed) and value == NOTHING)
     if node and not is_empty and (kind := node._output_type_()):
-        value = convert(kind, unpack(value, instance.secrets) if isinstance(value, Packed) else value)
+        value = convert(kind, instance.unpack(value) if isinstance(value, Packed) else value)
     try:
         if instance.route is not None:
             pack(instance.route, f"The route of {name}")
@@ -76,7 +78,9 @@ def _needs_confirmation(node: BaseNode, instance: Instance, arguments: dict[str,
     if predicate is True:
         return True
     signature = Signature.of(predicate)
-    offered = {name: unpack(value) if isinstance(value, Packed) else value for name, value in arguments.items()}
+    offered = {
+        name: instance.unpack(value) if isinstance(value, Packed) else value for name, value in arguments.items()
+    }
     own = Signature.of(node.func).parameters if hasattr(node, "func") else {}
     offered = {name: p.default for name, p in own.items() if p.default is not p.empty} | offered
     takes_all = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(predicate).parameters.values())

@@ -8,7 +8,8 @@ from pydantic import BaseModel, ValidationError
 from orchestrator.authoring.convert import adapter
 from orchestrator.errors import StateSchemaError, WorkflowDataError
 from orchestrator.replay.recorder import Recorder
-from orchestrator.values.codec import Packed, pack
+from orchestrator.values.codec import Packed, pack, plain
+from orchestrator.values.packer import Code
 from orchestrator.values.sensitive import Secrets
 
 _PREFIXES = ("app:", "user:", "temp:")
@@ -18,8 +19,14 @@ class State:
     """Plain keys belong to the session, `user:` to flow and user, `app:` to the flow and `temp:` to the run."""
 
     def __init__(
-        self, recorder: Recorder, secrets: Secrets, schema: type[BaseModel] | None, unpack: Callable[[Packed], Any]
+        self,
+        recorder: Recorder,
+        secrets: Secrets,
+        schema: type[BaseModel] | None,
+        unpack: Callable[[Packed], Any],
+        code: Code,
     ) -> None:
+        self._code = code
         self._recorder, self._secrets, self._schema, self._unpack = recorder, secrets, schema, unpack
         self._lent: dict[str, tuple[Any, str, str]] = {}
         """Objects that the node holds and may change in place: the stored text, and how the object packed then."""
@@ -63,18 +70,25 @@ class State:
     def to_dict(self) -> dict[str, Any]:
         return {key: self[key] for key in self._recorder.keys() if key.isprintable()}  # noqa: SIM118
 
+    def __repr__(self) -> str:
+        """As people are shown it, with sensitive values masked."""
+        return f"State({plain(self._packed(self.to_dict(), 'The state', self._secrets), self._secrets.names)!r})"
+
+    def _packed(self, value: Any, what: str, secrets: Secrets | None = None) -> Packed:
+        return pack(value, what, secrets, code=self._code)
+
     def _pack(self, key: str, value: Any) -> str:
-        return pack(value, f"The state key {key!r}", self._secrets).text
+        return self._packed(value, f"The state key {key!r}", self._secrets).text
 
     def _lend(self, key: str, value: Any, text: str) -> None:
         if text[0] in "[{":
-            self._lent[key] = (value, text, pack(value, f"The state key {key!r}").text)
+            self._lent[key] = (value, text, self._packed(value, f"The state key {key!r}").text)
         else:
             self._lent.pop(key, None)
 
     def _save_changes_(self) -> None:
         for key, (value, _, before) in list(self._lent.items()):
-            if pack(value, f"The state key {key!r}").text != before:
+            if self._packed(value, f"The state key {key!r}").text != before:
                 self[key] = value
 
 

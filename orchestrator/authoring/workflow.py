@@ -128,7 +128,7 @@ class _Walk:
                 self.outputs[name] = result.output
         elif result != (NOTHING, None) or not self.graph.nodes[name].wait_for_output:
             targets = self.graph.targets(name, result.route)
-            if not targets:
+            if not targets and not self.graph.only_loops(name):
                 gave = "no route" if result.route is None else f"the route {result.route!r}"
                 self.warn(f"{name} gave {gave}, which matches no edge, so its branch ended")
             for target in targets:

@@ -77,7 +77,7 @@ def start(
     session = f"s{digest(session_id)}" if session_id else f"r{key}"
     reply = store.call(commands.Start(
         key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
-        spec=spec, spec_id=digest(spec), state=writes or None, session=session,
+        spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
         user=f"u{digest(flow, user_id)}" if user_id else session, by=by or user_id, starter=_person(by or user_id),
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):

@@ -16,7 +16,7 @@ from orchestrator.values.classes import loaded_class
 from orchestrator.values.digest import digest, dumps, too_many_digits
 from orchestrator.values.exceptions import Failure, rebuild
 from orchestrator.values.fields import field_from_json
-from orchestrator.values.packer import SCALARS, Packer, Unstorable
+from orchestrator.values.packer import SCALARS, Code, Packer, Unstorable
 from orchestrator.values.packer import Packed as Packed
 from orchestrator.values.sensitive import MASK, Secrets
 
@@ -29,12 +29,16 @@ REMEDY = (
 NOTHING = Packed("null")
 
 
-def pack(value: Any, what: str, secrets: Secrets | None = None, *, foreign: bool = False) -> Packed:
+def pack(
+    value: Any, what: str, secrets: Secrets | None = None, *, foreign: bool = False, code: Code | None = None
+) -> Packed:
     """`what` names the value in an error. A `foreign` value's classes may be unknown to its reader.
 
     Give `secrets` for a value that people may see. Without them, `plain` gives a model's fields as they are.
     """
-    return value if type(value) is Packed else Packed(_text(Packer(both_forms, secrets, foreign=foreign), value, what))
+    if type(value) is Packed:
+        return value
+    return Packed(_text(Packer(both_forms, secrets, foreign=foreign, code=code), value, what))
 
 
 def _text(packer: Packer, value: Any, what: str) -> str:
@@ -58,7 +62,7 @@ def first_form(text: str) -> str:
 
 
 def _without_additions(tree: dict[str, Any]) -> Any:
-    if "$" not in tree or "+fields" in tree:  # It could not store a named tuple.
+    if "$" not in tree or "+fields" in tree or "+at" in tree:  # It could not store a named tuple, or code.
         return tree
     if tree["$"] == "dict+" or "+copy" in tree:
         return tree["v"]
@@ -90,12 +94,14 @@ def split_list(packed: Packed) -> list[Packed] | None:
     return [Packed(dumps(item)) for item in json.loads(text)] if text.startswith("[") else None
 
 
-def fingerprint(value: Any) -> str:
+def fingerprint(value: Any, code: Code | None = None) -> str:
     """Equal for values that mean the same. The value must be one that `pack` takes."""
-    return digest(value.text if type(value) is Packed else _text(Packer(both_forms, canonical=True), value, "A value"))
+    if type(value) is Packed:
+        return digest(value.text)
+    return digest(_text(Packer(both_forms, canonical=True, code=code), value, "A value"))
 
 
-def unpack(packed: Packed, secrets: Secrets | None = None) -> Any:
+def unpack(packed: Packed, secrets: Secrets | None = None, code: Code | None = None) -> Any:
     """A fresh copy of the value, so that no two readers share one."""
     seen = secrets or Secrets()
     if not seen.names and '"$"' not in packed.text:
@@ -108,7 +114,7 @@ def unpack(packed: Packed, secrets: Secrets | None = None) -> Any:
             return tree
         if tree["$"] in ("sensitive", "secret"):
             seen.remember(tree["v"])
-        return _build(tree)
+        return code.referred_to(tree["+at"]) if code and "+at" in tree else _build(tree)
 
     return json.loads(packed.text, object_hook=build)
 

@@ -17,7 +17,7 @@ import uuid
 import zoneinfo
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel, RootModel, SecretStr
 
@@ -50,6 +50,21 @@ class Packed:
     text: str
 
 
+class Reference(NamedTuple):
+    """To a node or a function of the flows."""
+
+    name: str
+    address: str
+    identity: str
+
+
+class Code(Protocol):
+    """The flows that a worker has loaded. Given these, a value may hold their nodes and functions."""
+
+    def reference(self, value: Any) -> Reference | None: ...
+    def referred_to(self, address: str) -> Any: ...
+
+
 class Unstorable(Exception):
     def __init__(self, what: str, remedy: str | None = None) -> None:
         self.what, self.remedy = what, remedy
@@ -64,9 +79,14 @@ class Packer:
     """
 
     def __init__(
-        self, write: Write, secrets: Secrets | None = None, canonical: bool = False, foreign: bool = False
+        self,
+        write: Write,
+        secrets: Secrets | None = None,
+        canonical: bool = False,
+        foreign: bool = False,
+        code: Code | None = None,
     ) -> None:
-        self.write, self.canonical, self.foreign = write, canonical, foreign
+        self.write, self.canonical, self.foreign, self.code = write, canonical, foreign, code
         self.secrets, self.showing = secrets or Secrets(), secrets is not None
         self.seen = self.secrets.values
         self.named_tuples = 0
@@ -121,6 +141,8 @@ class Packer:
 
     def instance(self, value: Any) -> Any:
         cls, more = type(value), {}  # type: ignore[var-annotated]
+        if self.code and (reference := self.code.reference(value)):
+            return self.referring(value, reference)
         if cls is Failure:
             return {"$": "error", "v": value.dump()}
         if isinstance(value, Exception):
@@ -152,6 +174,14 @@ class Packer:
         elif (found := loaded_class(path)) is None or (tag == "namedtuple" and found is not cls):
             raise Unstorable(f"an instance of {cls.__qualname__}, a class that is not at the top level of a module,")
         return tree | more
+
+    def referring(self, value: Any, reference: Reference) -> Any:
+        if not self.canonical:
+            return {"$": "code+", "class": f"code:{reference.name}", "v": reference.name, "+at": reference.address}
+        try:  # The first release stored a node that holds only data as any other model, and its digest has that form.
+            return Packer(self.write, canonical=True).tree(value)
+        except Unstorable:
+            return {"$": "code", "v": reference.identity}
 
     def model(self, value: BaseModel, more: dict[str, Any]) -> Any:
         """Gives the fields, and adds to `more` what a reader has to know of them."""

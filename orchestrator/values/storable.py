@@ -38,7 +38,7 @@ def never_storable(kind: Any, within: tuple[Any, ...] = ()) -> str | None:
     if not isinstance(cls, type) or cls is Any or cls is type or getattr(cls, "_is_protocol", False):
         return None
     if class_path(cls) == "collections.abc:Callable":
-        return "a function"
+        return None
     if any(issubclass(known, cls) for known in _KINDS if not issubclass(cls, dict)) or issubclass(cls, dict):
         parts = arguments if cls.__module__ in ("builtins", "collections", "collections.abc") else _hints(cls).values()
         return _first(parts, within)
@@ -47,7 +47,11 @@ def never_storable(kind: Any, within: tuple[Any, ...] = ()) -> str | None:
 
 
 def _of_class(cls: type, within: tuple[Any, ...]) -> str | None:
-    if issubclass(cls, Exception) or (inspect.isabstract(cls) and cls.__module__ != "collections.abc"):
+    if (
+        issubclass(cls, Exception)
+        or hasattr(cls, "_is_flow_")
+        or (inspect.isabstract(cls) and cls.__module__ != "collections.abc")
+    ):
         return None
     if not (issubclass(cls, BaseModel | enum.Enum) or dataclasses.is_dataclass(cls) or is_named_tuple(cls)):
         return f"an instance of {cls.__qualname__}"

@@ -11,6 +11,7 @@ from orchestrator.authoring.running import run_body
 from orchestrator.replay.journal import Journal
 from orchestrator.replay.replay import Body, Diverged, Outcome, Overrun, Raised, Replay, Unwanted
 from orchestrator.settings import Settings
+from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.commands import Known
 from orchestrator.store.work import Holder, Lease, Reader
 from orchestrator.values.codec import Packed
@@ -37,6 +38,9 @@ class LeaseHost:
     def latest_output(self, name: str) -> str | None:
         return self.reader.latest_output(self.lease, name)
 
+    def run_input(self) -> str:
+        return self.reader.field(self.lease.key, f"i{keys.ROOT}") or "null"
+
     def now_ms(self) -> int:
         return self.lease.now + round((time.monotonic() - self.lease.since) * 1000)
 
@@ -62,7 +66,8 @@ class LeasedInstance(Instance):
         place = Place(
             run=lease.run["id"], nonce=lease.run["nonce"], id=lease.id, path=record["path"], depth=record["depth"],
             branch=record.get("branch"), input=Packed(lease.input), input_given=given, state_schema=schema,
-            scopes=lease.scopes,
+            flow=lease.run["flow"], spec=lease.spec, session_id=lease.run.get("session_id"),
+            user_id=lease.run.get("user_id"), scopes=lease.scopes,
         )  # fmt: skip
         super().__init__(node, place, Replay(lease.id, journal, self.host, steps), catalog, settings)
 

@@ -15,7 +15,7 @@ def unwritable(connection: socket.socket):
 
 
 def tool(given):
-    (found,) = Agent(name="a", model="gpt-4o", tools=[given])._toolbox().values()
+    (found,) = Agent(name="a", model="gpt-4o", tools=[given])._toolbox_().values()
     return found
 
 
@@ -24,7 +24,7 @@ def tool(given):
     [
         ({"mode": "chat"}, "single_turn"),
         ({"temperature": 0}, "temperature"),
-        ({"model": None}, "pydantic-ai model object"),
+        ({"model": 7}, "pydantic-ai model object"),
         ({"max_turns": 0}, "max_turns"),
         ({"tools": [lambda: 1]}, "top level of a module"),
         ({"tools": ["lookup"]}, "not a node"),

@@ -197,7 +197,6 @@ class Derived(Base):
         httpx.Response | None,
         list[pathlib.Path],
         dict[str, complex],
-        abc.Callable[[], int],
         Holder,
         Filed,
         Row,
@@ -214,6 +213,7 @@ def test_an_annotation_that_could_never_be_stored(kind):
         *(None, typing.Any, object, int, dict, tuple[int, ...], abc.Sequence[str], abc.Mapping[str, int], Exception),
         *(typing.Literal["a"], typing.TypeVar("T"), typing.SupportsInt, str | pathlib.Path, Event, RequestInput, Base),
         *(Box[int], Pair, Price, Receipt, Site, Derived, typing.Counter[str], typing.Annotated[int, 1], "Unknown"),
+        *(abc.Callable[[], int], Workflow, list[Workflow]),
     ],
     ids=str,
 )

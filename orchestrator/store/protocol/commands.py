@@ -41,6 +41,8 @@ class Start(Command[Reply]):
     spec_id: str
     session: str
     user: str
+    session_id: str | None
+    user_id: str | None
     state: dict[str, str] | None
     by: str | None
     starter: str | None

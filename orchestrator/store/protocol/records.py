@@ -19,6 +19,8 @@ class RunRecord(TypedDict, total=False):
     order: int  # Its place in the indexes.
     session: str  # The scope of its plain state,
     user: str  # and that of `user:` keys.
+    session_id: str  # What those two were made from, as it was given.
+    user_id: str
     by: str
     starter: str  # `by`, in the form in which names are compared.
     retried: str  # The nonce of the latest retry.

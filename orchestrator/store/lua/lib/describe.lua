@@ -23,6 +23,9 @@ local function describe(x, known, out)
   end
   return {
     key = run.key, id = x.id, execution = x, first = warm and first or nil, strings = #out - before, requests = requests,
-    run = {id = run.id, flow = run.flow, nonce = run.nonce, session = run.session, user = run.user, total = run.total},
+    run = {
+      id = run.id, flow = run.flow, nonce = run.nonce, session = run.session, user = run.user, total = run.total,
+      session_id = run.session_id, user_id = run.user_id,
+    },
   }
 end
