@@ -1,5 +1,6 @@
 """`requests` and `answer`, and asking on a terminal."""
 
+import datetime as dt
 import sys
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated
@@ -54,17 +55,27 @@ def answer(
         str | None, typer.Argument(metavar="JSON", help="The answer; - reads it in. Without it, you are asked.")
     ] = None,
     by: By = None,
+    opened_at: Annotated[
+        dt.datetime | None,
+        typer.Option(
+            metavar="TIME",
+            formats=["%Y-%m-%dT%H:%M:%S.%f%z", "%Y-%m-%dT%H:%M:%S%z"],
+            help="As `requests --json` gives it. A later asking under the same id is then not answered.",
+        ),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Answer a request."""
     with connect() as connection:
         request = connection.views.request(request_id)
+        if opened_at and opened_at != request.opened_at:
+            raise ConflictError(f"Request {request_id} was opened again meanwhile. Read it, and answer again.")
         if value is not None:
             if by is None and hints.needs_name(request):
                 raise NotAllowedError(f"Request {request_id} needs to know who answers. Add --by NAME.")
             schema = request.response_schema
             given = inputs.parse(inputs.read(value, "The answer"), "The answer", or_text=not inputs.needs_input(schema))
-            connection.client.answer(request_id, given, by or login_name())
+            connection.client.answer(request, given, by or login_name())
         elif request.status != "open":
             raise ConflictError(f"Request {request_id} is {request.status}. Nothing was changed.")
         elif as_json or not on_terminal():
@@ -94,7 +105,7 @@ def ask(connection: Connection, request: "Request", by: str | None) -> bool:
         try:
             value = forms.fill(request.response_schema)
             name = forms.name(by) if hints.needs_name(request) else by or login_name()
-            connection.client.answer(request.id, value, name)
+            connection.client.answer(request, value, name)
         except forms.Skipped:
             say("  Left open.", "dim")
             return False

@@ -127,6 +127,15 @@ def test_a_waiting_run_says_how_to_answer_it(c):
     assert '"approve": true' in succeeded(pasted(c, done.stdout, "run"))
 
 
+def test_an_answer_can_name_the_asking_that_it_is_for(c):
+    run = c.client.start("approval", "once")
+    run.wait(60)
+    (request,) = json.loads(succeeded(c.cli("requests", run.id, "--json")))
+    answer = ["answer", request["id"], '{"approve": true}', "--opened-at"]
+    assert "opened again" in refused(c.cli(*answer, "2020-01-01T00:00:00Z"))
+    succeeded(c.cli(*answer, request["opened_at"]))
+
+
 def test_no_name_is_assumed_where_it_matters_who_answers(c):
     run = c.client.start("four_eyes", by="ana")
     (request,) = run.wait(60).requests

@@ -45,8 +45,8 @@ def resume(cls: Any, run_id: str | None, answers: Sequence[InteractionFeedback])
     for request in requests:
         if request.run_id != remote.id:
             raise NotFoundError(f"{request.id} is not an interaction of the run {remote.id}. Nothing was changed.")
-    for answer in answers:
-        remote.client.answer(answer.interaction_id, answer.data, answer.by)
+    for request, answer in zip(requests, answers, strict=True):
+        remote.client.answer(request, answer.data, answer.by)
     return remote
 
 
@@ -87,7 +87,7 @@ def _event(asked: Asked) -> Event:
 async def _serve(remote: Remote, asked: Asked, handler: Handler) -> None:
     """A plain handler gets a thread, since it may well block on a person."""
     call = functools.partial(
-        handler, _event(asked), FeedbackSender(functools.partial(remote.client.answer, asked.request.id))
+        handler, _event(asked), FeedbackSender(functools.partial(remote.client.answer, asked.request))
     )
     try:
         result = call() if inspect.iscoroutinefunction(handler) else await asyncio.to_thread(call)

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Coroutine, Generator
 from typing import Any, Self
 
 from orchestrator.client.client import Run
+from orchestrator.client.models import Request
 from orchestrator.errors import ConflictError, WorkflowDataError
 from orchestrator.styles.flow import Flow
 from orchestrator.styles.remote import Asked, Remote
@@ -51,8 +52,8 @@ class RunContext:
         """
         remote, value = self._remote_, json_data(event)
 
-        def fitting(asked: list[Asked]) -> list[str]:
-            return [each.request.id for each in asked if _fits(each, type(event).__name__, value, step)]
+        def fitting(asked: list[Asked]) -> list[Request]:
+            return [each.request for each in asked if _fits(each, type(event).__name__, value, step)]
 
         owed = [id for id, shown in self._owed_.items() if to is None or shown is to]
         found = fitting(remote.asked([remote.request(id) for id in owed]))
@@ -76,8 +77,8 @@ class RunContext:
                 "Say which with to=, or give each wait_for_event its own requirements. Nothing was changed."
             )
         remote.client.answer(found[0], value, by)
-        self._owed_.pop(found[0], None)
-        self._used.add(found[0])
+        self._owed_.pop(found[0].id, None)
+        self._used.add(found[0].id)
 
 
 def _fits(asked: Asked, kind: str, value: dict[str, Any], step: str | None) -> bool:
