@@ -226,6 +226,11 @@ class Holder(Reader):
         )
         patiently(lambda: self.store.call(say))
 
+    def give_back(self, leases: list[Lease]) -> None:
+        slots = [lease.slot for lease in leases]
+        patiently(lambda: release(self.store, self.worker, slots))
+        self._slots.difference_update(slots)
+
     def give_up(self, lease: Lease) -> None:
         """It counts as a loss."""
         patiently(lambda: self.store.call(commands.Release(worker=self.worker, slots=[lease.slot], lost=True)))

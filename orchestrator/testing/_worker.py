@@ -107,16 +107,18 @@ class Worker:
         return True
 
     def handle(self, message: str) -> None:
+        def first(slot: Slot) -> None:
+            executor.claim(slot, *json.loads(json.loads(message)["body"])[0])
+            run(slot)
+
         def run(slot: Slot) -> None:
-            if slot.lease is None:
-                executor.claim(slot, *json.loads(json.loads(message)["body"])[0])
             collections.deque(executor.turns(slot), maxlen=0)
 
         executor, slots = self._executor, self._slots
         outer = asyncio._get_running_loop()  # That of an async test, which stands still meanwhile.
         asyncio._set_running_loop(None)
         try:
-            slots.serve(run, run, self.wants_more)
+            slots.serve(first, run, self.wants_more)
         except Crash:
             executor.forget()
             self.lose_leases()

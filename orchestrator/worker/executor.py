@@ -85,7 +85,10 @@ class Executor:
         """Call in a context of its own, so that what a node sets there reaches no other."""
         decimal.setcontext(decimal.getcontext().copy())
         with self._observer.turn(lease):
-            verdict = self._turn(slot, lease)
+            try:
+                verdict = self._turn(slot, lease)
+            finally:
+                slot.end_turn()
             suspended = verdict.instance if verdict.outcome == "suspend" else None
             known = self._known(lease.key, lease.execution.get("parent", ""))
             took = False
@@ -129,8 +132,8 @@ class Executor:
             return Verdict("interrupted")
         try:
             node = instance.node if instance else self._catalog.resolve(lease.spec)[0]
-            alone = node._blocks_() or record.get("losses", 0) >= ALONE_AFTER_LOSSES
-            if slot.may_run(node.name, alone) and not record.get("overdue"):
+            suspect = record.get("losses", 0) >= ALONE_AFTER_LOSSES
+            if slot.may_run(node.name, node._blocks_(), suspect) and not record.get("overdue"):
                 return self._go_on(slot, lease, instance) if instance else self._from_the_top(slot, lease, node)
         except MissingCodeError as error:
             return missing_code(lease, error)
@@ -191,8 +194,8 @@ class Executor:
         if isinstance(error, SystemExit) and self._exiting():
             raise error
         self._slots.spent |= isinstance(error, MemoryError)
-        if not instance.replay.is_parent and not instance.node._blocks_():
-            slot.note_blocking(instance.node.name)
+        if not instance.replay.is_parent:
+            slot.note_time(instance.node.name, instance.host.lease.execution["spec"], instance.node._blocks_())
         if isinstance(error, Overrun) and instance.replay.is_parent:
             # It may have stopped anywhere, so nothing of the turn is kept.
             verdict = timed_out(instance.node, instance.host.lease)

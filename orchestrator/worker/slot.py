@@ -16,6 +16,7 @@ from orchestrator.store.protocol.commands import FIRST_BLOB, Finished
 from orchestrator.store.work import Lease
 from orchestrator.worker.alarm import Alarm
 from orchestrator.worker.blockers import Blockers
+from orchestrator.worker.brief import BriefNodes, Lookout
 
 T = TypeVar("T")
 
@@ -42,12 +43,15 @@ class Process(Protocol):
     loop: Loop
     alarm: Alarm
     blockers: Blockers
+    brief: BriefNodes
+    lookout: Lookout
     threads: concurrent.futures.ThreadPoolExecutor
     in_flight: int
     may_exit: bool
     grace: float
     leased: set["Slot"]
     waiting: set["Slot"]
+    begun: set["Slot"]
     spent: bool
     broken: bool
 
@@ -91,15 +95,29 @@ class Slot(greenlet.greenlet):
 
     # What an execution's turn asks.
 
-    def may_run(self, node: str, alone: bool) -> bool:
+    def may_run(self, node: str, blocks: bool, suspect: bool) -> bool:
         """False if it needs the process to itself, and others are there."""
-        self.alone, self.revoked_at, self._longest = alone or node in self.process.blockers, None, 0.0
+        process = self.process
+        self.alone, self.revoked_at, self._longest = blocks or suspect or node in process.blockers, None, 0.0
         self._begin_step()
-        return not self.alone or len(self.process.leased) == 1
+        if not self.alone or len(process.leased) == 1:
+            return True
+        assert self.lease
+        if suspect or process.begun or not self.lease.execution.get("alone") or not blocks:
+            return False
+        process.lookout.begin()
+        return True
 
-    def note_blocking(self, node: str) -> None:
+    def end_turn(self) -> None:
+        self.process.lookout.end()
+        self.process.begun.discard(self)
+
+    def note_time(self, node: str, spec: str, blocks: bool) -> None:
+        """Of a leaf's turn."""
         self._end_step()
-        if self.process.in_flight > 1:
+        if self.process.in_flight > 1 and blocks:
+            self.process.brief.note(spec, self._longest)
+        elif self.process.in_flight > 1:
             self.process.blockers.note(node, self._longest)
 
     def set_deadline(self, deadline: float | None) -> None:
@@ -111,6 +129,8 @@ class Slot(greenlet.greenlet):
 
     def wait(self, until: float | None) -> None:
         """Let the others run, until `wake` or that time."""
+        self.process.lookout.end()
+        self.process.begun.add(self)
         timer = None if until is None else self.process.loop.real_call_at(until, self.wake)
         self.process.waiting.add(self)
         self._give_way()

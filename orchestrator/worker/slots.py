@@ -17,6 +17,7 @@ from orchestrator.store import work
 from orchestrator.store.work import Holder, Lease
 from orchestrator.worker.alarm import Alarm
 from orchestrator.worker.blockers import LONG_SECONDS, Blockers
+from orchestrator.worker.brief import BriefNodes, Lookout
 from orchestrator.worker.slot import Batch, Slot
 
 logger = logging.getLogger("orchestrator")
@@ -38,10 +39,13 @@ class Slots:
         self.holder, self.in_flight, self.may_exit = holder, settings.in_flight, may_exit
         self.grace = GRACE_LEASES * settings.lease_seconds
         self.loop, self.blockers = thread_loop(), Blockers()
+        self.brief, self.lookout = BriefNodes(), Lookout(self._hand_over)
         self.alarm = Alarm(lambda: self.interrupt(Overrun))
         self.threads = concurrent.futures.ThreadPoolExecutor(max(self.in_flight, 32))
         self.leased: set[Slot] = set()
         self.waiting: set[Slot] = set()
+        self.begun: set[Slot] = set()
+        """Those whose node has awaited something, and has not ended."""
         self.spent = False
         """The process takes no more work, and is to be replaced."""
         self.broken = False
@@ -129,36 +133,49 @@ class Slots:
         self._next_take = now + self._pause
         if not take and not batch.turns:
             return
+        taken = self._send(batch, take, room)
+        self._make_up(now)
+        # Those that block go first, while no other has begun.
+        for lease in sorted(taken, key=lambda lease: "alone" not in lease.execution):
+            self._ready.append(slot := Slot(self, further, lease))
+            self.hold(slot, lease)
+            self._pause = self._next_take = 0.0
+
+    def _send(self, batch: Batch, take: int, room: int) -> list[Lease]:
+        """Gives what it took. The batch stays first if Redis is away."""
         self._queues.rotate()
         busy = len(self.leased) > len(batch.slots)
+        taking = {"queues": list(self._queues), "take": take, "room": room, "busy": busy, "brief": self.brief.specs}
         try:
-            ends, taken = self.holder.commit(
-                batch.turns, batch.blobs, queues=list(self._queues), take=take, room=room, busy=busy
-            )
+            ends, taken = self.holder.commit(batch.turns, batch.blobs, **taking)
         except UnavailableError as error:
             if self._failures % 60 == 1:
                 logger.warning("%s Trying again.", error)
             self._next_try = time.monotonic() + min(0.05 * self._failures, 0.5)
             self._failures += 1
-            return
+            return []
         except OrchestratorError:  # A record that the script trips over. After two losses its execution runs alone.
             logger.exception("A commit failed, so its nodes run again.")
             for slot in batch.slots:
                 assert slot.lease
                 self.holder.give_up(slot.lease)
             ends, taken = [(False, None)] * len(batch.slots), []
-        finally:
-            self._make_up(now)
         self._failures = 0
         if batch.turns:
             self._batches.popleft()
         for slot, (slot.took, following) in zip(batch.slots, ends, strict=True):
             self.hold(slot, following)
             self._ready.append(slot)
-        for lease in taken:
-            self._ready.append(slot := Slot(self, further, lease))
-            self.hold(slot, lease)
-            self._pause = self._next_take = 0.0
+        return taken
+
+    def _hand_over(self) -> None:
+        """Record what is finished, and give back what has not begun. The process stands still meanwhile."""
+        for _ in range(len(self._batches)):
+            self._send(self._batches[0], 0, 0)
+        if held := [slot for slot in self._ready if slot.lease]:
+            self.holder.give_back([slot.lease for slot in held if slot.lease])
+            for slot in held:
+                self.hold(slot, None)
 
     def _run_loop(self) -> None:
         now = time.monotonic()
@@ -186,5 +203,5 @@ class Slots:
             if slot:  # It has begun and not ended.
                 with contextlib.suppress(BaseException):
                     slot.switch()
-        for held in (self._ready, self._batches, self.waiting, self.leased):
+        for held in (self._ready, self._batches, self.waiting, self.begun, self.leased):
             held.clear()

@@ -2,6 +2,7 @@
 
 Three workers share the messages in any order. While one is between running a node and committing it, the others go
 on, people answer and time passes. Slots crash or lose their lease, and messages and replies are lost or doubled.
+By the seed, a worker runs one message at a time, runs streaks, or has several leaves in flight.
 """
 
 import asyncio
@@ -18,6 +19,7 @@ from orchestrator.store import queries
 from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from orchestrator.testing._worker import Crash
+from orchestrator.worker import brief
 from tests.faults import rig
 from tests.store.checked import assert_records_fit
 from tests.support.cluster import KEYS
@@ -44,6 +46,12 @@ def broken(ctx: Context, node_input):
     keys_used[node_input].add(ctx.idempotency_key)
     if node_input not in mended:
         raise ConnectionError(node_input)
+    return node_input
+
+
+async def call(ctx: Context, node_input):
+    keys_used[node_input].add(ctx.idempotency_key)
+    await asyncio.sleep(0.001)
     return node_input
 
 
@@ -106,7 +114,7 @@ async def asking(ctx: Context, node_input):
     yield result if "go" in ctx.resume_inputs else RequestInput(interrupt_id="go", message=str(label))
 
 
-LEAVES = {"pay": pay, "flaky": flaky, "broken": broken, "ask": ask, "ask_briefly": ask_briefly}
+LEAVES = {"pay": pay, "call": call, "flaky": flaky, "broken": broken, "ask": ask, "ask_briefly": ask_briefly}
 SEVERAL, ONE = ["sequence", "gather", "children", "map", "map", "race"], ["timed", "asking", "deadline"]
 planned = Workflow(name="planned", edges=[(START, step)])
 
@@ -127,7 +135,7 @@ def expected(plan):
 
 
 class Storm:
-    def __init__(self, h, chance):
+    def __init__(self, h, chance, streaks):
         self.h, self.chance, self.redis = h, chance, h._store.redis
         self.store = rig.Forgetful(h.redis_url, lambda name: name in ("claim", "commit") and self.happens(0.04))
         self.faults = 25
@@ -135,6 +143,7 @@ class Storm:
         self.idle = [rig.another_worker(h, f"w{n}", store=self.store) for n in range(3)]
         for worker in self.idle:
             worker.on_commit = lambda lease, moment, worker=worker: self.on_commit(worker)
+            worker.wants_more = lambda: streaks and chance.random() < 0.9
 
     def __enter__(self):
         return self
@@ -199,12 +208,16 @@ class Storm:
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 60))))
-def test_every_run_ends_right_pays_under_one_key_and_leaves_nothing(seed):
+def test_every_run_ends_right_pays_under_one_key_and_leaves_nothing(seed, monkeypatch):
+    for name, value in {"_BRIEF_SECONDS": 3600, "_TURNS_TO_PROVE": 1, "_HAND_OVER_SECONDS": 3600}.items():
+        monkeypatch.setattr(brief, name, value)
+    streaks, in_flight = [(False, 1), (True, 1), (True, 8), (True, 8), (True, 3)][seed % 5]
     chance = random.Random(seed)
     plan = make_plan(chance, itertools.count(1), 3)
     for record in (keys_used, mended, approved):
         record.clear()
-    with Harness(__name__, lease_seconds=10**5, retention_seconds=10**7) as h, Storm(h, chance) as storm:
+    settings = {"lease_seconds": 10**5, "retention_seconds": 10**7, "in_flight": in_flight}
+    with Harness(__name__, **settings) as h, Storm(h, chance, streaks) as storm:
         run = h.start(planned, plan)
         cancel_at = chance.randrange(60) if seed % 6 == 5 else None
         for turn in range(5000):

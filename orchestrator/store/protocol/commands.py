@@ -199,6 +199,7 @@ class Commit(Holding):
     take: int  # at most so many,
     room: int  # while the call gives no more leases than this.
     busy: bool  # The process holds other leases.
+    brief: dict[str, bool]  # The specs of blocking leaves of which it may hold many.
 
 
 class CommitWhenFull(Holding):

@@ -129,7 +129,8 @@ def _trace_streak(
         began = time.monotonic()  # A parent that took long to replay should get its child, and so its next turn.
 
     def further(slot: Slot) -> None:
-        assert slot.lease
+        if not slot.lease:  # It was given back.
+            return
         own, place = headers(slot.lease), [slot.lease.key, slot.lease.id, slot.lease.now]
         trace(own["id"], place, {}, request | own | {"args": place, "correlation_id": own["id"]})
         if slot.lease:  # The task never began.

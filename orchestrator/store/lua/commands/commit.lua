@@ -15,7 +15,7 @@ end
 local most = math.min(args.take, args.room - #given)
 if most > 0 then
   for _, run in pairs(runs) do refill(run) end
-  take(most, args.busy or #given > 0, function(x)
+  take(most, #given > 0, function(x)
     -- The caller may have a suspended parent in memory, and reads what it lacks.
     table.insert(given, {x, lease(x), x.journal and {nonce = x.run.nonce, generation = x.generation, length = x.journal}})
   end)

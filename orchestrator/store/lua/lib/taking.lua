@@ -25,24 +25,28 @@ local function oldest(queue)
 end
 
 -- Lease up to `most`, calling `keep` with each. While one that runs alone is next, a busy process takes nothing,
--- from any queue, so that it comes to be free for it.
-local function take(most, busy, keep)
-  for _, queue in ipairs(busy and args.queues[2] and args.queues or {}) do
+-- from any queue, so that it comes to be free for it. `given` says that this call has given a lease.
+local function take(most, given, keep)
+  local function is_brief(x) return x.alone and args.brief[x.spec] and not x.losses end
+  local function must_wait(x)
+    return x and runs_alone(x) and (args.busy or not is_brief(x) and (given or not config.direct))
+  end
+  for _, queue in ipairs((args.busy or given) and args.queues[2] and args.queues or {}) do
     local sent, x = oldest(queue)
-    if sent and x and runs_alone(x) then return end
+    if sent and must_wait(x) then return end
   end
   local looks = most + 20
   for _, queue in ipairs(args.queues) do
     while most > 0 and looks > 0 do
       local sent, x = oldest(queue)
       if not sent then break end
-      if x and runs_alone(x) and (busy or not config.direct) then return end
+      if must_wait(x) then return end
       if config.direct then call('RPOP', broker_queue(queue)) end
       looks = looks - 1
       if may_run(x, sent) then
         keep(x)
-        if runs_alone(x) then return end
-        most, busy = most - 1, true
+        if runs_alone(x) and not is_brief(x) then return end
+        most, given = most - 1, true
         refill(x.run)
       end
     end
