@@ -54,7 +54,7 @@ class Trail(BaseModel):
     report: Report
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def look_up(node_input: Lookup) -> Evidence:
     with reading() as connection:
         order = shop.order(connection, node_input.lead.order_id)
@@ -91,7 +91,7 @@ async def follow(ctx: Context, node_input: Trail) -> Report:
     return report
 
 
-@node
+@node(threaded=True)
 def open_trail(node_input: OrderId) -> Trail:
     return Trail(lead=Lead(order_id=node_input), report=Report(order_id=node_input))
 

@@ -38,13 +38,13 @@ class Reconciliation(Summary):
     differences: list[Difference]
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def list_unsettled() -> list[str]:
     with reading() as connection:
         return attempts.unsettled(connection)
 
 
-@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue)
+@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
 def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     """Takes an order's id, or a doubt that a person has answered."""
     order_id = node_input if isinstance(node_input, str) else node_input.order_id
@@ -68,7 +68,7 @@ def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     return Progress(result=result, doubt=settlement.doubt(currency) if advice == NEEDS_A_PERSON else None)
 
 
-@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue)
+@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
 def compare_ledger(node_input: int) -> list[Difference] | str:
     """The differences, or why nothing can be compared."""
     if settings.stripe_api_key:

@@ -16,31 +16,31 @@ _VERBS: dict[Outcome | None, str] = {
 }
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def fetch_order(node_input: OrderId) -> shop.Order:
     with reading() as connection:
         return shop.order(connection, node_input)
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def fetch_chargebacks(node_input: OrderId) -> bool:
     with reading() as connection:
         return shop.chargeback_open(connection, node_input)
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def fetch_history(node_input: OrderId) -> int:
     with reading() as connection:
         return shop.prior_refunds(connection, node_input)
 
 
-@node
+@node(threaded=True)
 def apply_policy(ctx: Context, node_input: dict[str, Any]) -> Case:
     order = shop.Order.model_validate(node_input["fetch_order"])
     return routed(ctx, Case.open(order, node_input["fetch_chargebacks"], node_input["fetch_history"]))
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def notice(node_input: Case) -> Event:
     case = _checked(node_input)
     verb = "recorded" if case.outcome is Outcome.REFUNDED and case.reason.endswith(ONLY_RECORDED) else None

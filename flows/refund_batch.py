@@ -22,7 +22,7 @@ class BatchResult(Summary):
     items: list[Result]
 
 
-@node(retry_config=PAYMENT_RETRY)
+@node(retry_config=PAYMENT_RETRY, threaded=True)
 def process_order(ctx: Context, node_input: str | Ask) -> Case:
     """Decides, and pays an automatic refund in the same task, unless payments have workers of their own."""
     order_id, ask = (node_input, None) if isinstance(node_input, str) else (node_input.order_id, node_input)
@@ -30,7 +30,7 @@ def process_order(ctx: Context, node_input: str | Ask) -> Case:
     return settled(ctx, case) if case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None else case
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def check_orders(node_input: list[str]) -> dict[str, tuple[str | None, Result | None]]:
     """Each order's currency, and its result if money has moved or may have."""
     with reading() as connection:

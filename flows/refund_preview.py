@@ -29,7 +29,7 @@ class Preview(Summary):
     items: list[Forecast]
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def preview_orders(node_input: Rows) -> Preview:
     asks = rows.asks(node_input)
     with reading() as connection:
@@ -50,7 +50,7 @@ def preview_orders(node_input: Rows) -> Preview:
     return Preview(items=items, warnings=warnings, **summary.add_up(items))
 
 
-@node
+@node(threaded=True)
 def as_batch(node_input: OrderId) -> Rows:
     return [node_input]
 

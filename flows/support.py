@@ -60,7 +60,7 @@ class Resolution(Decision):
     notice: str
 
 
-@node
+@node(threaded=True)
 def listen(ctx: Context, node_input: Message) -> str:
     """Gives all that the customer has said so far, since an agent sees only its input."""
     if not MODEL:
@@ -88,7 +88,7 @@ read_wish = Agent(
 )
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def triage(ctx: Context, node_input: Wish) -> Event:
     said, order_id = ctx.state[_SAID], node_input.order_id.strip()
 
@@ -119,12 +119,12 @@ def triage(ctx: Context, node_input: Wish) -> Event:
     return Event(route="EXCHANGE", output="\n".join(said), state={_ORDER: order_id})
 
 
-@node
+@node(threaded=True)
 def ask_customer(node_input: str) -> RequestInput:
     return RequestInput(message=node_input, response_schema=Message)
 
 
-@node
+@node(threaded=True)
 def ask_staff(ctx: Context, node_input: Writer) -> RequestInput:
     order_id = node_input.wish.order_id
     return RequestInput(
@@ -145,7 +145,7 @@ async def verify_writer(ctx: Context, node_input: Writer) -> Event:
     return Event(route="CLOSED", output=Decision(order_id=None, outcome="unresolved", reason=reason))
 
 
-@node(retry_config=SHOP_RETRY)
+@node(retry_config=SHOP_RETRY, threaded=True)
 def book_exchange(ctx: Context, order_id: str, replacement: str) -> dict[str, Any]:
     """Book the exchange of an order. `replacement` says which item the customer wants in its place."""
     if order_id != ctx.state[_ORDER]:
@@ -179,7 +179,7 @@ async def exchange(ctx: Context, node_input: str) -> Decision:
     return Decision(order_id=ctx.state[_ORDER], outcome="not_exchanged", reason="No exchange was booked")
 
 
-@node
+@node(threaded=True)
 def refund_decision(node_input: Result) -> Decision:
     return Decision(**node_input.model_dump(mode="json"))
 

@@ -1,4 +1,7 @@
-"""Connections to the shop, on SQLite or PostgreSQL."""
+"""Connections to the shop, on SQLite or PostgreSQL.
+
+A process has few, and many threads. So hold one at a time, and none while waiting for anything else.
+"""
 
 import os
 import threading
@@ -7,7 +10,7 @@ from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
 
-from sqlalchemy import URL, Connection, Engine, bindparam, create_engine, func, inspect, make_url, select
+from sqlalchemy import URL, Connection, Engine, QueuePool, bindparam, create_engine, func, inspect, make_url, select
 from sqlalchemy.exc import ArgumentError, NotSupportedError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.schema import CreateColumn
@@ -21,6 +24,7 @@ from orchestrator import OrchestratorError, RetryConfig, Settings
 PASSING_ERRORS = (OperationalError, PoolTimeoutError, NotSupportedError)
 SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=list(PASSING_ERRORS))
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("name"))))
+_WAIT_SECONDS = 300  # for a connection, behind all the orders that the process has in flight
 _opening = threading.Lock()
 
 
@@ -59,9 +63,10 @@ def _shop() -> Engine:
 
 @cache
 def _engine(address: str | None, process: int) -> Engine:
-    url = _url(address)
+    url, pool = _url(address), {"poolclass": QueuePool, "max_overflow": 0, "pool_timeout": _WAIT_SECONDS}
     if url.get_backend_name() == "sqlite":
-        engine = create_engine(url, connect_args={"timeout": 30})
+        # One connection, so that threads queue for it. Waiting for SQLite's own lock is sleeping and trying again.
+        engine = create_engine(url, connect_args={"timeout": 30}, pool_size=1, **pool)
         if address is None:  # one sync for a commit, and no waiting for readers; a user's file keeps its own mode
             with engine.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
@@ -71,7 +76,9 @@ def _engine(address: str | None, process: int) -> Engine:
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
     try:
         # Each statement must see what was committed before its transaction got the lock.
-        return create_engine(url, pool_pre_ping=True, pool_size=10, max_overflow=0, isolation_level="READ COMMITTED")
+        return create_engine(
+            url, pool_pre_ping=True, pool_size=settings.shop_connections, isolation_level="READ COMMITTED", **pool
+        )
     except ImportError as error:
         raise OrchestratorError(f"The shop's driver is missing ({error}). Install orchestrator[postgres].") from None
 

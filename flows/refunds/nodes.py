@@ -34,12 +34,12 @@ class Verdict(BaseModel):
     note: str = ""
 
 
-@node
+@node(threaded=True)
 def ask_reviewer(node_input: Question) -> RequestInput:
     return questions.approval(node_input.case, node_input.role)
 
 
-@node
+@node(threaded=True)
 def ask_whether_paid(node_input: Doubt) -> RequestInput:
     return questions.whether_paid(node_input)
 
@@ -52,7 +52,7 @@ async def review(ctx: Context, node_input: Case) -> Case:
     return routed(ctx, await _reviewed(ctx, node_input))
 
 
-@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue)
+@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
 def pay(ctx: Context, node_input: Case) -> Case:
     return routed(ctx, settled(ctx, node_input))
 

@@ -11,6 +11,7 @@ class RefundSettings(BaseSettings):
 
     shop_database_url: str | None = None
     shop_sample_orders: bool = False
+    shop_connections: int = Field(default=4, ge=1)
     payments_url: HttpUrl | None = None
     payments_queue: str | None = None
     payments_timeout_seconds: float = Field(default=10, gt=0)

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx
 import pytest
 
 from flows.refunds import database, ledger, payments, url_service
@@ -51,6 +52,18 @@ def test_what_a_status_means():
     assert meanings == ["PAID"] * 3 + ["FAILED"] * 2 + ["PENDING"]
     with pytest.raises(payments.PaymentUnavailableError, match="unclear"):
         payments.status_of("error")
+
+
+def test_a_2xx_whose_body_denies_success_is_no_refund(service, monkeypatch):
+    def answered(body):
+        monkeypatch.setattr(httpx.Client, "post", lambda *_, **__: httpx.Response(200, json=body))
+        return url_service.send(payments.Payment("1", 100)).status.name
+
+    for body in ({"error": "No funds"}, {"errors": [{"code": 5}]}, {"success": False}, {"ok": False}):
+        with pytest.raises(payments.PaymentUnavailableError, match="unclear"):
+            answered(body)
+    fine = ({}, [], {"error": None, "errors": [], "ok": True}, {"status": "failed", "error": "No funds"})
+    assert list(map(answered, fine)) == ["PAID"] * 3 + ["FAILED"]
 
 
 @sqlite_only

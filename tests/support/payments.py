@@ -25,9 +25,9 @@ _MADE = dict.fromkeys((200, DROP, HOLD, BUSY, PAID_500), "succeeded") | {FAILED:
 class PaymentServer(ThreadingHTTPServer):
     """Use as a context manager. `script[order_id]` lists what the order's next posts get: a status, DROP, etc."""
 
-    request_queue_size = 128
+    request_queue_size = 4096
 
-    def __init__(self, failure_rate=0.0, seed=0):
+    def __init__(self, failure_rate=0.0, seed=0, seconds=0):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.stripe_base = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.stripe_base}/refunds"
@@ -37,7 +37,8 @@ class PaymentServer(ThreadingHTTPServer):
         self.bodies = defaultdict(list)
         self.refunds = []
         self.paid = defaultdict(dict)  # order id -> {key: cents}; two entries are a double payment
-        self.failures = self.held = 0
+        self.seconds = seconds  # from a payment to its answer
+        self.failures = self.held = self.at_once = self.most_at_once = 0
         self.faults = [429, 500, 503, DROP]  # what a random failure is
         self.key_seconds = float("inf")
         self.retry_after = None  # the header of a 429
@@ -93,6 +94,14 @@ class PaymentServer(ThreadingHTTPServer):
             # Stripe repeats its first answer. The other service says how the refund stands.
             return {DROP: DROP, HOLD: HOLD, BUSY: 409}.get(action, 200), first if is_stripe else refund
 
+    def take_time(self):
+        with self._lock:
+            self.at_once += 1
+            self.most_at_once = max(self.most_at_once, self.at_once)
+        time.sleep(self.seconds)
+        with self._lock:
+            self.at_once -= 1
+
     def _make(self, key, order_id, body, status):
         refund = {
             "id": f"re_{len(self.refunds) + 1}",
@@ -136,6 +145,7 @@ class _Handler(BaseHTTPRequestHandler):
             body = dict(parse_qsl(text.decode())) if is_stripe else json.loads(text)
             order_id = body["metadata[order_id]" if is_stripe else "order_id"]
             action, refund = self.server.receive(self.headers["Idempotency-Key"], order_id, body, is_stripe)
+            self.server.take_time()
         if action == DROP:
             self.close_connection = True
             return

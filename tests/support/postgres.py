@@ -24,7 +24,7 @@ def postgres_programs():
 
 
 @contextmanager
-def postgres_server(user, password, database):
+def postgres_server(user, password, database, fsync=False):
     """Gives the port."""
     programs, port = postgres_programs(), free_port()
     owner = "nobody" if os.geteuid() == 0 else None  # the server refuses to run as root
@@ -42,7 +42,7 @@ def postgres_server(user, password, database):
         run(
             "initdb", "-D", "data", "-U", user, "--pwfile", "password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync"
         )
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off"
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync={'on' if fsync else 'off'}"
         run("pg_ctl", "start", "-D", "data", "-w", "-l", "log", "-o", options)
         try:
             run("createdb", "-h", "127.0.0.1", "-p", str(port), "-U", user, database)
