@@ -119,6 +119,21 @@ def test_one_decision_for_many_has_a_result_for_each(site):
     assert {request.id for request in run.info().requests} == {requests[n].id for n in (1, 3, 4)}
 
 
+def test_one_decision_for_many_leaves_out_an_optional_field_that_differs(site):
+    def asking(most, *required):
+        fields = {"approve": {"type": "boolean"}, "amount": {"type": "number", "maximum": most}}
+        return {"response_schema": {"type": "object", "properties": fields, "required": ["approve", *required]}}
+
+    run, requests = site.ask(asking(10), asking(20), asking(10), asking(10, "amount"))
+    person = site.browser("ana", "review")
+    form = {"csrf": person.csrf, "selected": [*map(selection, requests)], "answer.approve": "false"}
+    page = person.post("/decide", data=form).text
+    assert "Deny 3" in page and "answer.amount" not in page
+    assert "3 of 4 recorded" in person.post("/decide", data=form | {"confirmed": "yes"}).text
+    site.harness.answer(requests[3].id, {"approve": True, "amount": 1})
+    assert run.result()[:3] == [{"approve": False}] * 3
+
+
 def test_starting_from_a_file_or_json(site):
     site.harness.skip()
     person = site.browser("sam", "submit")

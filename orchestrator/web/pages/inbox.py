@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+from typing import Any
 from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
@@ -121,10 +122,10 @@ def decide(service: Served, caller: Reviewer, request: Request, posted: Posted) 
     if len(selected) > _MOST_AT_ONCE:
         raise LimitError(f"At most {_MOST_AT_ONCE} requests can be decided at once. Select fewer.")
     openings = {id: _opened_at(opened) for id, opened in selected.items()}
-    items, left_out = _alike(service, caller, openings)
+    items, schema, left_out = _alike(service, caller, openings)
     back = text(posted, "back")
     context = {"items": items, "left_out": left_out, "back": back, "inbox": _inbox_url(back), "openings": openings}
-    form = AnswerForm(items[0].response_schema if items else None)
+    form = AnswerForm(schema)
     if not (items and text(posted, "confirmed")):
         return render(request, "decide", form=form, **context)
     try:
@@ -145,9 +146,10 @@ def decide(service: Served, caller: Reviewer, request: Request, posted: Posted) 
 
 def _alike(
     service: Service, caller: Caller, openings: dict[str, dt.datetime]
-) -> tuple[list[models.Request], list[tuple[str, str, str]]]:
-    """Those that take the same form as the first; and the id, message and reason of each other."""
+) -> tuple[list[models.Request], dict[str, Any] | None, list[tuple[str, str, str]]]:
+    """Those that can share a form with the first; that form's schema; and the id, message and reason of each other."""
     items: list[models.Request] = []
+    schema = None
     left_out = []
     for id in openings:
         try:
@@ -155,8 +157,21 @@ def _alike(
         except (NotFoundError, NotAllowedError) as error:
             left_out.append((id, id, str(error)))
             continue
-        if items and item.response_schema != items[0].response_schema:
-            left_out.append((id, item.message, "It takes another kind of answer. Decide it separately."))
-        else:
-            items.append(item)
-    return items, left_out
+        if not items:
+            schema = item.response_schema
+        elif item.response_schema != schema:
+            if (shared := _shared(schema or {}, item.response_schema or {})) is None:
+                left_out.append((id, item.message, "It takes another kind of answer. Decide it separately."))
+                continue
+            schema = shared
+        items.append(item)
+    return items, schema, left_out
+
+
+def _shared(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any] | None:
+    """Without the optional fields that differ, such as an amount with each request's own limit. None if more does."""
+    theirs = other.get("properties", {})
+    same = {name: field for name, field in one.get("properties", {}).items() if theirs.get(name) == field}
+    shared = one | {"properties": same}
+    fits = same and shared == other | {"properties": same} and same.keys() >= set(one.get("required", ()))
+    return shared if fits else None
