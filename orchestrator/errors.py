@@ -25,6 +25,10 @@ class FullError(UnavailableError):
     """Redis is at its memory limit."""
 
 
+class ArchiveUnavailableError(UnavailableError):
+    """The archive is out of reach. Runs go on."""
+
+
 class WaitTimeoutError(OrchestratorError, TimeoutError):
     """The caller's wait ran out. The run goes on."""
 

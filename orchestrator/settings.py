@@ -22,6 +22,7 @@ class Settings(BaseSettings):
     data_dir: Path = Field(default_factory=lambda: platformdirs.user_data_path("orchestrator"))
     model: str | None = None
     artifacts_url: str | None = None
+    archive_url: str | None = Field(default=None, repr=False)
     lease_seconds: float = Field(default=10, ge=1)
     in_flight: int = Field(default=1, ge=1, le=10_000)
     max_process_memory: int | None = Field(default=None, gt=0)
@@ -58,6 +59,13 @@ def flow_modules(settings: Settings) -> list[str]:
 def local_in_flight(settings: Settings) -> str:
     """For the workers that `run` and `dev` start."""
     return str(settings.in_flight if "in_flight" in settings.model_fields_set else 500)
+
+
+def archive_url(settings: Settings) -> str | None:
+    """The embedded default has an archive beside its Redis."""
+    if settings.archive_url or settings.redis_url:
+        return settings.archive_url
+    return f"sqlite:///{settings.data_dir.expanduser().absolute() / 'archive.db'}"
 
 
 def check_value_size(settings: Settings, size: int, what: str) -> None:

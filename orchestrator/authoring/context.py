@@ -157,6 +157,10 @@ class Context:
             self._random = Random(f"{self._place.nonce} {self._place.id} {self._replay.journal.epoch}")
         return self._random
 
+    def label(self, /, **labels: str) -> None:
+        """Let `find` give this execution for these labels, also if it fails. A name's latest value counts."""
+        self._instance.label(labels)
+
     def patched(self, name: str) -> bool:
         """False if this execution passed this point before the code asked, so that it can keep its old path."""
         return self._replay.recorder.patched(name)

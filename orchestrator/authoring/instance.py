@@ -21,8 +21,9 @@ from orchestrator.values.classes import class_path
 from orchestrator.values.codec import NOTHING, Packed, fingerprint, pack, unpack
 from orchestrator.values.digest import digest
 from orchestrator.values.failures import Failure, restore
+from orchestrator.values.labels import checked_labels
 from orchestrator.values.packer import Code
-from orchestrator.values.sensitive import Secrets
+from orchestrator.values.sensitive import MASK, Secrets
 
 current: contextvars.ContextVar["Instance | None"] = contextvars.ContextVar("orchestrator_instance", default=None)
 """Whose code is running. A node's coroutines inherit it."""
@@ -88,6 +89,9 @@ class Instance:
         self.delegated: Packed | None = None
         self.route: Any = None
         self.questions: dict[str, Question] = {}
+        self.labels: dict[str, str] = {}
+        self.new_labels: dict[str, str] = {}
+        """Those that are not yet committed."""
         self.result = NOTHING
         self.pieces: list[str] = []
         """Of partial messages, until the whole one comes or the node ends."""
@@ -188,6 +192,17 @@ class Instance:
         """`kind` is "message" or "warning"."""
         check_value_size(self.settings, len(text), f"A message of {self.node.name}")
         self.replay.recorder.say(kind, self.secrets.scrub(text), at_once=not self.replay.is_parent)
+
+    def label(self, labels: dict[str, str]) -> None:
+        """A replay gives them again, which changes nothing."""
+        labels = checked_labels(labels)
+        for name, value in labels.items():
+            if name in self.secrets.names or self.secrets.taints(value):
+                labels[name] = MASK
+                if self.labels.get(name) != MASK:
+                    self.say("warning", f"The label {name} holds a sensitive value, so it is masked and finds nothing.")
+        self.labels = checked_labels(self.labels | labels)
+        self.new_labels |= labels
 
     def count(self, **usage: int) -> None:
         """Add to the run's usage figures, such as tokens."""

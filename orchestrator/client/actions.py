@@ -18,18 +18,19 @@ from orchestrator.errors import (
     WorkflowDataError,
 )
 from orchestrator.settings import Settings, check_value_size
-from orchestrator.store import queries
+from orchestrator.store import archiving, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.labels import checked_labels
 from orchestrator.values.sensitive import json_data
 
 LONGEST_NAME = 200
 
 
-def _check_name(value: Any, what: str) -> None:
+def check_name(value: Any, what: str) -> None:
     if value is not None and not (
         isinstance(value, str) and len(value.strip()) > 0 and len(value) <= LONGEST_NAME and value.isprintable()
     ):
@@ -51,6 +52,7 @@ def start(
     session_id: str | None = None,
     user_id: str | None = None,
     by: str | None = None,
+    labels: dict[str, str] | None = None,
 ) -> bool:
     """False if the same run was there already."""
     for value, what in (
@@ -60,7 +62,7 @@ def start(
         (user_id, "user_id"),
         (by, "by"),
     ):
-        _check_name(value, what)
+        check_name(value, what)
     packed = pack(input, "The run's input", foreign=True)
     check_value_size(settings, len(packed.text), "The run's input")
     if not isinstance(state or {}, dict) or not all(
@@ -79,11 +81,20 @@ def start(
         key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
         spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
         user=f"u{digest(flow, user_id)}" if user_id else session, by=by or user_id, starter=_person(by or user_id),
+        labels=checked_labels(labels) or None,
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
             other = "another input" if reply["detail"] == flow else f"the flow {reply['detail']}"
             raise ConflictError(f"The run id {run_id!r} is in use with {other}. Choose another id.")
+        case "used":
+            raise ConflictError(
+                f"The run id {run_id!r} was used by a run that is archived or erased. Choose another id."
+            )
+        case "sensitive":
+            raise WorkflowDataError(
+                f"{reply['detail']} is a sensitive field, and labels are not masked. Label the run with an id instead."
+            )
         case "unknown":
             raise unknown_flow(flow, list(queries.flows(store)))
         case "problem":
@@ -108,7 +119,7 @@ def answer(
     """A request that is asked again keeps its id. `opened_at` says which asking the person saw."""
     from orchestrator.values.schema import conform, masked  # jsonschema would slow every command's start.
 
-    _check_name(by, "by")
+    check_name(by, "by")
     if isinstance(request_id, Request):
         opened_at, request_id = opened_at or request_id.opened_at, request_id.id
     if opened_at is not None and not (isinstance(opened_at, dt.datetime) and opened_at.tzinfo):
@@ -169,9 +180,11 @@ def retry(store: Store, run_id: str, by: str | None) -> None:
 
 
 def _change(store: Store, command: commands.Cancel | commands.Retry, run_id: str, rule: str) -> None:
-    _check_name(command.by, "by")
+    check_name(command.by, "by")
     reply = store.call(command)[0]
     if reply.get("refused") == "unknown":
+        if archiving.is_used(store, command.run):
+            raise ConflictError(f"The run {run_id!r} has ended and left Redis for the archive, where it cannot change.")
         raise no_such_run(run_id)
     if "refused" in reply:
         raise ConflictError(f"The run {run_id!r} is {reply['detail']}. {rule}")

@@ -3,9 +3,10 @@
 import asyncio
 import functools
 import inspect
+import itertools
 import math
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from orchestrator.client.client import Client, Run
@@ -28,9 +29,36 @@ def _in_thread(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[A
     return call
 
 
+def _pages_in_thread(
+    method: Callable[Concatenate[S, P], Iterator[T]],
+) -> Callable[Concatenate[Any, P], AsyncIterator[T]]:
+    """As `_in_thread`, for `async for`."""
+
+    async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> AsyncIterator[T]:
+        items = method(self._blocking, *arguments, **options)
+        while True:
+            page: list[T] = []
+            try:
+                await asyncio.to_thread(page.extend, itertools.islice(items, 100))
+            except UnavailableError:  # An archive that is out of reach is raised after what Redis has.
+                for item in page:
+                    yield item
+                raise
+            for item in page:
+                yield item
+            if not page:
+                return
+
+    del functools.wraps(method)(call).__wrapped__
+    vars(call)["__signature__"] = inspect.signature(method)
+    return call
+
+
 class AsyncClient:
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        self._blocking = Client(redis_url, namespace=namespace)
+    def __init__(
+        self, redis_url: str | None = None, *, namespace: str | None = None, archive_url: str | None = None
+    ) -> None:
+        self._blocking = Client(redis_url, namespace=namespace, archive_url=archive_url)
 
     async def start(
         self,
@@ -42,11 +70,21 @@ class AsyncClient:
         user_id: str | None = None,
         *,
         by: str | None = None,
+        labels: dict[str, str] | None = None,
     ) -> "AsyncRun":
         return AsyncRun(
-            await asyncio.to_thread(self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by)
+            await asyncio.to_thread(
+                self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by, labels=labels
+            )
         )
 
+    runs = _pages_in_thread(Client.runs)
+    find = _pages_in_thread(Client.find)
+    audit = _pages_in_thread(Client.audit)
+    story = _in_thread(Client.story)
+    verify_audit = _in_thread(Client.verify_audit)
+    retry_runs = _in_thread(Client.retry_runs)
+    cancel_runs = _in_thread(Client.cancel_runs)
     requests = _in_thread(Client.requests)
     answer = _in_thread(Client.answer)
     workers = _in_thread(Client.workers)
@@ -74,6 +112,7 @@ class AsyncRun:
     info = _in_thread(Run.info)
     cancel = _in_thread(Run.cancel)
     retry = _in_thread(Run.retry)
+    erase = _in_thread(Run.erase)
 
     async def wait(self, timeout: float | None = None) -> RunInfo:
         return await self._poll(self._blocking.wait, timeout)

@@ -5,25 +5,45 @@ import importlib
 import math
 import time
 import uuid
-from collections.abc import Container
-from typing import Any, Self
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, Self, TypeVar
 
-from orchestrator.client import actions
+from orchestrator.client import actions, audit_log, bulk, erasure, search, story
 from orchestrator.client.deployment import Deployment
-from orchestrator.client.models import Request, RunInfo, Worker
+from orchestrator.client.models import (
+    AuditEntry,
+    Erasure,
+    FoundExecution,
+    Listing,
+    Outcome,
+    Request,
+    RunInfo,
+    RunSummary,
+    Story,
+    Verification,
+    Worker,
+)
 from orchestrator.errors import NodeError, OrchestratorError, WaitTimeoutError
 from orchestrator.settings import load_settings
 from orchestrator.store import queries
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.records import RunRecord
 
+T = TypeVar("T")
+Moment = dt.datetime | dt.date | dt.timedelta | None
+"""A time with its zone, a date's first instant in UTC, or so long ago."""
+_PAGE = 100
+
 
 class Client:
     """Safe across threads. It trusts its caller: roles are enforced by the HTTP service."""
 
-    def __init__(self, redis_url: str | None = None, *, namespace: str | None = None) -> None:
-        """Both default to their settings. The namespace "" is the default one, whatever the environment says."""
-        given = {} if namespace is None else {"namespace": namespace}
+    def __init__(
+        self, redis_url: str | None = None, *, namespace: str | None = None, archive_url: str | None = None
+    ) -> None:
+        """Each defaults to its setting. The namespace "" is the default one, whatever the environment says."""
+        options = {"namespace": namespace, "archive_url": archive_url}
+        given = {name: value for name, value in options.items() if value is not None}
         self._deployment_ = Deployment(load_settings(**given), redis_url)
         self._preload()
 
@@ -40,12 +60,22 @@ class Client:
         user_id: str | None = None,
         *,
         by: str | None = None,
+        labels: dict[str, str] | None = None,
     ) -> "Run":
         """A repeat with the same `run_id`, flow and input gives the first run. `by` defaults to `user_id`."""
         id = uuid.uuid4().hex if run_id is None else run_id
         self._deployment_.patiently(
             lambda: actions.start(
-                self._deployment_.store, self._deployment_.settings, flow, input, id, state, session_id, user_id, by
+                self._deployment_.store,
+                self._deployment_.settings,
+                flow,
+                input,
+                id,
+                state,
+                session_id,
+                user_id,
+                by,
+                labels=labels,
             )
         )
         return Run(self, id)
@@ -53,6 +83,55 @@ class Client:
     def run(self, run_id: str) -> "Run":
         self._deployment_.patiently(lambda: self._deployment_.views.record(run_id))
         return Run(self, run_id)
+
+    def runs(
+        self,
+        flow: str | None = None,
+        status: str | None = None,
+        labels: dict[str, str] | None = None,
+        since: Moment = None,
+        until: Moment = None,
+    ) -> Iterator[RunSummary]:
+        """Newest first. A run has a label if it or any of its executions does. The times bound its start."""
+        wanted = search.RunFilter(flow, status, labels or {}, since, until)
+        return self._every(lambda cursor: search.runs(self._deployment_.views, wanted, cursor, _PAGE))
+
+    def find(self, /, **labels: str) -> Iterator[FoundExecution]:
+        """The executions that have all of these labels, newest first."""
+        wanted = search.wanted_labels(labels)
+        return self._every(lambda cursor: search.find(self._deployment_.views, wanted, cursor, _PAGE))
+
+    def story(self, /, **labels: str) -> Story:
+        """The newest runs and executions with these labels, and who answered what they asked."""
+        return self._deployment_.patiently(lambda: story.story(self._deployment_.views, labels))
+
+    def audit(
+        self,
+        run_id: str | None = None,
+        *,
+        by: str | None = None,
+        action: str | None = None,
+        labels: dict[str, str] | None = None,
+        since: Moment = None,
+        until: Moment = None,
+    ) -> Iterator[AuditEntry]:
+        """The audit log, newest first."""
+        wanted = audit_log.AuditFilter(run_id, by, action, labels or {}, since, until)
+        return self._every(lambda cursor: audit_log.entries(self._deployment_.views, wanted, cursor, _PAGE))
+
+    def verify_audit(self, link: str | None = None) -> Verification:
+        """Check the archive's hash chain. With the `link` of an earlier check, also that it still leads there."""
+        return self._deployment_.patiently(lambda: audit_log.verify(self._deployment_.views, link))
+
+    def retry_runs(self, runs: Iterable[RunSummary | str], *, by: str | None = None) -> list[Outcome]:
+        """Each of these, as `runs` gives them or by id. One that refuses holds up no other."""
+        return list(bulk.apply(lambda id: Run(self, id).retry(by=by), _ids(runs)))
+
+    def cancel_runs(self, runs: Iterable[RunSummary | str], *, by: str | None = None) -> list[Outcome]:
+        return list(bulk.apply(lambda id: Run(self, id).cancel(by=by), _ids(runs)))
+
+    def _every(self, read: Callable[[str | None], Listing[T]]) -> Iterator[T]:
+        return search.every(lambda cursor: self._deployment_.patiently(lambda: read(cursor)))
 
     def requests(self, run_id: str | None = None) -> list[Request]:
         """The open ones, oldest first."""
@@ -119,6 +198,13 @@ class Run:
         """Go on from what failed or stuck, keeping all that finished."""
         self._deployment_.patiently(lambda: actions.retry(self._deployment_.store, self.id, by))
 
+    def erase(self, *, by: str | None = None, shared_state: bool = False) -> Erasure:
+        """Remove an ended run's data from Redis, the archive and the audit log. Who did what, and when, stays.
+
+        With `shared_state`, its session's and its user's state go too, although other runs use them.
+        """
+        return self._deployment_.patiently(lambda: erasure.erase(self._deployment_.views, self.id, by, shared_state))
+
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None
     ) -> tuple[RunRecord, str | None]:
@@ -143,6 +229,10 @@ class Run:
             else ""
         )
         return WaitTimeoutError(f"The run {self.id!r} is still {status} after {timeout or 0:g} s.{hint}")
+
+
+def _ids(runs: Iterable[RunSummary | str]) -> list[str]:
+    return [runs] if isinstance(runs, str) else [run if isinstance(run, str) else run.id for run in runs]
 
 
 def _deadline(timeout: float | None) -> float:

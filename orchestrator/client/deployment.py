@@ -4,9 +4,9 @@ import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from orchestrator.client.views import Views
+from orchestrator.client.records import Records
 from orchestrator.errors import FullError, UnavailableError
-from orchestrator.settings import Settings
+from orchestrator.settings import Settings, archive_url
 from orchestrator.store.connection import Store
 from orchestrator.store.repeats import PATIENCE_SECONDS, UnconfirmedError
 
@@ -26,8 +26,9 @@ class Deployment:
 
             self.embedded = attach(settings.data_dir)
             url = self.embedded.url
+            self.settings = settings.model_copy(update={"archive_url": archive_url(settings)})
         self.store = Store(url, settings.namespace, settings.replicas)
-        self.views = Views(self.store, masked=False)
+        self.views = Records(self.store, self.settings, masked=False)
         self.reached = False
 
     def patiently(self, action: Callable[[], T], until: float | None = None) -> T:
@@ -45,6 +46,7 @@ class Deployment:
                 return result
 
     def close(self) -> None:
+        self.views.close()
         self.store.close()
         if self.embedded:
             self.embedded.close()

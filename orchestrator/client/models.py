@@ -19,6 +19,11 @@ class Page(_View, Generic[T]):
     """The cursor of the next page, if there is one."""
 
 
+class Listing(Page[T], Generic[T]):
+    missing: str | None = None
+    """Why something may be left out, such as an archive that is out of reach."""
+
+
 class Request(_View):
     id: str
     run_id: str
@@ -39,6 +44,13 @@ class Request(_View):
     answered_by: str | None
 
 
+class Decision(Request):
+    """A request with its answer, in which sensitive fields are masked."""
+
+    answer: Any
+    settled_at: dt.datetime | None
+
+
 class Progress(_View):
     done: int
     total: int
@@ -53,6 +65,11 @@ class RunSummary(_View):
     ended_at: dt.datetime | None
     executions: Progress
     open_requests: int
+    labels: dict[str, str] = {}
+    """Those that it was started with."""
+    archived: bool = False
+    """It has left Redis, so its sensitive values are masked."""
+    erased_at: dt.datetime | None = None
 
 
 class RunInfo(RunSummary):
@@ -84,6 +101,52 @@ class ExecutionInfo(_View):
     output: Any
     error: str | None
     traceback: str | None
+    labels: dict[str, str] = {}
+
+
+class FoundExecution(ExecutionInfo):
+    run_id: str
+    flow: str
+    node: str
+    """The node's name."""
+    archived: bool = False
+
+
+class Story(_View):
+    """All that is on record about some labels. The runs and the executions are newest first."""
+
+    labels: dict[str, str]
+    runs: list[RunSummary]
+    more_runs: bool
+    executions: list[FoundExecution]
+    decisions: list[Decision]
+    """What people were asked by those executions or below them, oldest first."""
+    next: str | None
+    """The cursor of older executions."""
+    missing: str | None
+
+
+class Outcome(_View):
+    """Of retrying or cancelling one run among many."""
+
+    run_id: str
+    changed: bool
+    error: str | None
+
+
+class Erasure(_View):
+    run_id: str
+    remaining: list[str]
+    """What has been kept, or is yet to go. Empty if nothing."""
+
+
+class Verification(_View):
+    entries: int
+    link: str
+    """The last entry's position and hash. A later check can show that the log still leads to it."""
+    problems: list[str]
+    """The first hundred. Empty if the chain holds."""
+    notes: list[str]
 
 
 class LogEntry(_View):

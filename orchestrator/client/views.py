@@ -7,6 +7,7 @@ from typing import Any
 
 from orchestrator.client.models import (
     AuditEntry,
+    Decision,
     ExecutionInfo,
     Flow,
     LogEntry,
@@ -30,20 +31,20 @@ from orchestrator.values.sensitive import MASK
 _AUDIT_DETAILS = ("request_id", "node", "message", "payload", "answer", "policy_version", "reason", "subject")
 
 
-def _time(ms: Any) -> Any:
+def moment(ms: Any) -> Any:
     return None if ms is None else dt.datetime.fromtimestamp(int(ms) / 1000, dt.UTC)
 
 
-def _number(cursor: str | None) -> int | None:
+def cursor_number(cursor: str | None) -> int | None:
     if cursor is not None and not (cursor.isascii() and cursor.isdigit() and len(cursor) < 16):
         raise WorkflowDataError("The cursor is not valid. Use the `next` of the page before.")
     return None if cursor is None else int(cursor)
 
 
-def _entry_id(cursor: str | None) -> str | None:
+def checked_entry_id(cursor: str | None) -> str | None:
     if cursor is not None:
         for part in cursor.split("-", 1):
-            _number(part)
+            cursor_number(part)
     return cursor
 
 
@@ -77,7 +78,7 @@ class Views:
         return json.loads(text), others
 
     def summary(self, run_id: str) -> RunSummary:
-        return RunSummary(**_summary(self.record(run_id)[0]))
+        return RunSummary(**summary_fields(self.record(run_id)[0]))
 
     def outcome(self, run: RunRecord, result: str | None) -> tuple[Any, str | None]:
         """The output and the error."""
@@ -90,16 +91,12 @@ class Views:
         run, (result,) = self.record(run_id, f"o{keys.ROOT}")
         output, error = self.outcome(run, result)
         mask = self._mask()
-        notes = list(self._whole_log(run_id)) if run.get("notes") else []
+        notes = list(self.whole_log(run_id, ("message", "warning"))) if run.get("notes") else []
         return RunInfo(
-            **_summary(run),
+            **summary_fields(run),
             output=output,
             error=error,
-            state={
-                name: MASK if mask and name.rpartition(":")[2] in mask else plain(Packed(text), mask)
-                for name, text in sorted(queries.state(self.store, key, run).items())
-                if name.isprintable() and not name.startswith("temp:")
-            },
+            state=shown_state(queries.state(self.store, key, run), mask),
             messages=[entry.text for entry in notes if entry.kind == "message"],
             warnings=[entry.text for entry in notes if entry.kind == "warning"],
             requests=list(self.all_requests(run_id)) if run.get("requests") else [],
@@ -118,8 +115,8 @@ class Views:
     def runs(
         self, status: str | None = None, flow: str | None = None, cursor: str | None = None, limit: int = 50
     ) -> Page[RunSummary]:
-        found, following = queries.runs(self.store, status, flow, _number(cursor), limit)
-        return Page(items=[RunSummary(**_summary(run)) for _, run in found], next=following and str(following))
+        found, following = queries.runs(self.store, status, flow, cursor_number(cursor), limit)
+        return Page(items=[RunSummary(**summary_fields(run)) for _, run in found], next=following and str(following))
 
     def request(self, request_id: str) -> Request:
         """Open or settled."""
@@ -145,7 +142,7 @@ class Views:
             if flow
             else "all"
         )
-        ids, following = queries.open_requests(self.store, index, _number(cursor), limit)
+        ids, following = queries.open_requests(self.store, index, cursor_number(cursor), limit)
         items = [
             request
             for request in self.requests_by_id(ids)
@@ -168,21 +165,33 @@ class Views:
         now = queries.now_ms(self.store) if any("deadline" in record for _, record, _ in found) else 0
         return [_request(id, record, run, mask, now) for id, record, run in found]
 
+    def decisions(self, ids: list[str]) -> list[tuple[RunRecord, Decision]]:
+        from orchestrator.values.schema import masked  # jsonschema would slow every command's start.
+
+        found = queries.requests(self.store, ids)
+        mask, now = (self._mask(), queries.now_ms(self.store)) if found else (None, 0)
+        decisions = []
+        for id, record, run in found:
+            request = _request(id, record, run, mask, now)
+            answer = masked(request.response_schema, json.loads(record["answer"])) if "answer" in record else None
+            decisions.append((run, Decision(**dict(request), answer=answer, settled_at=moment(record.get("settled")))))
+        return decisions
+
     def execution(self, run_id: str, id: str = keys.ROOT, longest: int | None = None) -> ExecutionInfo:
         """A value of more than `longest` characters is replaced by a note of its size."""
         run, (text,) = self.record(run_id, f"x{id}")
         if text is None:
             raise NotFoundError(f"The run {run_id!r} has no execution {id!r}.")
-        return self._executions(run, [(id, json.loads(text))], longest)[0]
+        return self.executions(run, [(id, json.loads(text))], longest)[0]
 
     def children(
         self, run_id: str, parent: str = keys.ROOT, offset: int = 0, limit: int = 100, longest: int | None = None
     ) -> list[ExecutionInfo]:
         """In order of calling, timers among them."""
         found = queries.children(self.store, run_key(run_id), parent, offset, limit)
-        return self._executions(self.record(run_id)[0], found, longest)
+        return self.executions(self.record(run_id)[0], found, longest)
 
-    def _executions(
+    def executions(
         self, run: RunRecord, found: list[tuple[str, ExecutionRecord]], longest: int | None
     ) -> list[ExecutionInfo]:
         texts = queries.fields(self.store, run_key(run["id"]), [kind + id for id, _ in found for kind in "io"])
@@ -200,24 +209,26 @@ class Views:
             failure = json.loads(result) if result and status in ("failed", "retrying") else {}
             views.append(ExecutionInfo(
                 id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
-                worker=x.get("worker"), queue=x["queue"], created_at=_time(x["created"]),
-                started_at=_time(x.get("started")), ended_at=_time(x.get("ended")), children=x.get("children", 0),
+                worker=x.get("worker"), queue=x["queue"], created_at=moment(x["created"]),
+                started_at=moment(x.get("started")), ended_at=moment(x.get("ended")), children=x.get("children", 0),
                 open_children=x.get("open", 0), input=x["delay"] / 1000 if "delay" in x else value(given),
                 output=value(result.partition("\n")[2]) if result and status == "completed" else None,
                 error=run.get("error") if status == "stuck" else failure.get("summary"),
-                traceback=failure.get("traceback"),
+                traceback=failure.get("traceback"), labels=x.get("labels") or {},
             ))  # fmt: skip
         return views
 
     def log(self, run_id: str, after: str | None = None, limit: int = 500, block_seconds: float = 0) -> list[LogEntry]:
         """The entries after the one with the id `after`. Waits up to `block_seconds` (at most 5) for the first."""
-        found = queries.log(self.store, run_key(run_id), _entry_id(after) or "0", limit, min(block_seconds, 5))
-        return [LogEntry(id=id, at=_time(e["at"]), kind=e["kind"], subject=e["id"], text=e["text"]) for id, e in found]
+        found = queries.log(self.store, run_key(run_id), checked_entry_id(after) or "0", limit, min(block_seconds, 5))
+        return [LogEntry(id=id, at=moment(e["at"]), kind=e["kind"], subject=e["id"], text=e["text"]) for id, e in found]
 
-    def _whole_log(self, run_id: str) -> Iterator[LogEntry]:
+    def whole_log(self, run_id: str, kinds: Collection[str]) -> Iterator[LogEntry]:
         after = None
         while entries := self.log(run_id, after, 1000):
-            yield from entries
+            yield from (entry for entry in entries if entry.kind in kinds)
+            if len(entries) < 1000:
+                return
             after = entries[-1].id
 
     def audit(
@@ -225,9 +236,9 @@ class Views:
     ) -> Page[AuditEntry]:
         """Always masked: the real values were never written there."""
         found = audit.entries(
-            self.store, run_key(run_id) if run_id else None, _entry_id(cursor), limit + 1, newest_first
+            self.store, run_key(run_id) if run_id else None, checked_entry_id(cursor), limit + 1, newest_first
         )
-        items = [_audit_entry(id, record) for id, record in found[:limit]]
+        items = [stored_audit_entry(id, record) for id, record in found[:limit]]
         return Page(items=items, next=items[-1].id if len(found) > limit else None)
 
     def workers(self) -> list[Worker]:
@@ -238,16 +249,18 @@ class Views:
         return [Flow(name=name, **about) for name, about in queries.flows(self.store).items()]
 
 
-def _summary(run: RunRecord) -> dict[str, Any]:
+def summary_fields(run: RunRecord) -> dict[str, Any]:
     return {
         "id": run["id"],
         "flow": run["flow"],
         "status": run["status"],
         "started_by": run.get("by"),
-        "started_at": _time(run["created"]),
-        "ended_at": _time(run.get("ended")),
+        "started_at": moment(run["created"]),
+        "ended_at": moment(run.get("ended")),
         "executions": Progress(done=run.get("finished", 0), total=run["total"]),
         "open_requests": 0 if run["status"] in ENDED else run.get("requests", 0),
+        "labels": run.get("labels") or {},
+        "erased_at": moment(run.get("erased")),
     }
 
 
@@ -262,16 +275,29 @@ def _request(id: str, record: RequestRecord, run: RunRecord, mask: Collection[st
         message=body["message"], payload=plain(Packed(body["payload"]), mask), response_schema=body["schema"],
         roles=record.get("roles", []), policy_version=body["policy_version"],
         exclude_starter=record.get("exclude_starter", False), separate=record.get("separate"),
-        opened_at=_time(record["opened"]), deadline=_time(record.get("deadline")), reason=record.get("reason"),
+        opened_at=moment(record["opened"]), deadline=moment(record.get("deadline")), reason=record.get("reason"),
         answered_by=record.get("by"),
     )  # fmt: skip
 
 
-def _audit_entry(id: str, record: AuditRecord) -> AuditEntry:
-    detail = json.loads(record["detail"])
-    detail = detail.pop("request", {}) | detail
+def stored_audit_entry(id: str, record: AuditRecord) -> AuditEntry:
+    facts, detail = audit.split_detail(record)
+    at, by = moment(record["at"]), record["by"] or None
+    return audit_entry(id, at, record["action"], record.get("run_id"), record.get("flow"), by, detail | facts)
+
+
+def audit_entry(
+    id: str, at: dt.datetime, action: str, run_id: str | None, flow: str | None, by: str | None, detail: dict[str, Any]
+) -> AuditEntry:
     named = {name: detail.pop(name) for name in _AUDIT_DETAILS if name in detail}
     return AuditEntry(
-        id=audit.shown(id), at=_time(record["at"]), action=record["action"], run_id=record.get("run_id"),
-        flow=record.get("flow"), by=record["by"] or None, details=detail or None, **named,
-    )  # fmt: skip
+        id=audit.shown(id), at=at, action=action, run_id=run_id, flow=flow, by=by, details=detail or None, **named
+    )
+
+
+def shown_state(stored: dict[str, str], mask: Collection[str] | None) -> dict[str, Any]:
+    return {
+        name: MASK if mask and name.rpartition(":")[2] in mask else plain(Packed(text), mask)
+        for name, text in sorted(stored.items())
+        if name.isprintable() and not name.startswith("temp:")
+    }

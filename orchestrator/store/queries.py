@@ -1,6 +1,8 @@
 """Plain reads of the stored records. Each is bounded, or goes page by page."""
 
+import bisect
 import json
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,7 +31,11 @@ def scopes(key: str, run: RunRecord) -> dict[str, str]:
 
 
 def state(store: Store, key: str, run: RunRecord) -> dict[str, str]:
-    flat = store.call(commands.ReadState(scopes=list(dict.fromkeys(scopes(key, run).values()))))[1]
+    return state_of(store, list(dict.fromkeys(scopes(key, run).values())))
+
+
+def state_of(store: Store, scopes: list[str]) -> dict[str, str]:
+    flat = store.call(commands.ReadState(scopes=scopes))[1]
     return dict(zip(flat[::2], flat[1::2], strict=True))
 
 
@@ -58,6 +64,22 @@ def runs(
         for key in found:
             pipe.hget(store.keys.run + key, "run")
         return [(key, json.loads(text)) for key, text in zip(found, pipe.execute(), strict=True) if text], following
+
+
+def first_run_from(store: Store, ms: float) -> int | None:
+    """The order of the oldest run that started then or later, if one did."""
+    index = f"{store.keys.runs}:"
+
+    def at(rank: int) -> tuple[float, int | None]:
+        for key, order in redis.zrange(index, rank, rank, withscores=True):
+            return json.loads(redis.hget(store.keys.run + key, "run") or "{}").get("created", 0), int(order)
+        return math.inf, None
+
+    with store.guard() as redis:
+        # From the newest, since expiry moves the ranks that count from the oldest.
+        back = bisect.bisect_right(range(1, redis.zcard(index) + 1), -ms, key=lambda back: -at(-back)[0])
+        # A run that starts meanwhile moves them too, which only lets later runs in.
+        return at(-back)[1] if back else None
 
 
 def all_runs(store: Store, status: str) -> Iterator[tuple[str, RunRecord]]:

@@ -231,6 +231,10 @@ class Holder(Reader):
         patiently(lambda: release(self.store, self.worker, slots))
         self._slots.difference_update(slots)
 
+    def label(self, lease: Lease, labels: dict[str, str]) -> None:
+        label = commands.Label(run=lease.key, id=lease.id, token=lease.execution["token"], labels=labels)
+        patiently(lambda: self.store.call(label))
+
     def give_up(self, lease: Lease) -> None:
         """It counts as a loss."""
         patiently(lambda: self.store.call(commands.Release(worker=self.worker, slots=[lease.slot], lost=True)))

@@ -2,13 +2,14 @@
 
 import contextlib
 import datetime as dt
+import functools
 import importlib.util
 import math
 import os
 import tempfile
 from collections.abc import Callable, Collection
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.decorator import as_node
@@ -24,11 +25,15 @@ from orchestrator.testing._server import empty_database
 from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Worker
 
+if TYPE_CHECKING:
+    from orchestrator.client.archiver import Archiver
+
 
 class Harness(Client):
     """A client on an empty Redis, with a worker in this process that works only while you wait or skip.
 
     `modules` hold the flows: by default those of ORCHESTRATOR_FLOWS. Keywords are settings, such as `max_items=3`.
+    It has an archive only if `archive_url` is among them.
     """
 
     def __init__(self, *modules: str | ModuleType, **settings: Any) -> None:
@@ -36,9 +41,17 @@ class Harness(Client):
             raise TypeError(f"Harness does not take {', '.join(sorted(unknown))}. It always has a Redis of its own.")
         with contextlib.ExitStack() as stack:
             self.redis_url = stack.enter_context(empty_database())
-            super().__init__(self.redis_url, namespace=settings.get("namespace"))
+            super().__init__(
+                self.redis_url, namespace=settings.get("namespace"), archive_url=settings.get("archive_url") or ""
+            )
             folder = settings.get("data_dir") or stack.enter_context(tempfile.TemporaryDirectory())
-            private = {"redis_url": self.redis_url, "broker_url": None, "artifacts_url": None, "data_dir": folder}
+            private = {
+                "redis_url": self.redis_url,
+                "broker_url": None,
+                "artifacts_url": None,
+                "archive_url": None,
+                "data_dir": folder,
+            }
             self._settings = self._deployment_.settings = load_settings(**private | settings)
             self._store = self._deployment_.store
             self._store.replicas = 0  # Its Redis has none, whatever the environment asks for.
@@ -59,10 +72,13 @@ class Harness(Client):
         user_id: str | None = None,
         *,
         by: str | None = None,
+        labels: dict[str, str] | None = None,
     ) -> Run:
         """`flow` is a flow or its name. Nothing runs until the run's `wait` or `result`, or `skip`."""
         self._simulation_()
-        return _DrivenRun(self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by).id)
+        return _DrivenRun(
+            self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by, labels=labels).id
+        )
 
     def run(self, run_id: str) -> Run:
         return _DrivenRun(self, super().run(run_id).id)
@@ -164,8 +180,16 @@ class Harness(Client):
     def _simulation_(self) -> Simulation:
         if self._running is None:
             worker = Worker(self._store, self._settings, self._watch.over(self._catalog()))
-            self._running = Simulation(self._store, self._settings, worker, self._script)
+            self._running = Simulation(self._store, self._settings, worker, self._script, self._archiver)
         return self._running
+
+    @functools.cached_property
+    def _archiver(self) -> "Archiver | None":
+        if not self._settings.archive_url:
+            return None
+        from orchestrator.client.archiver import Archiver
+
+        return Archiver(self._store, self._deployment_.views.archive, self._settings)
 
     def _stop(self) -> None:
         if self._running:

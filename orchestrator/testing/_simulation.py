@@ -1,20 +1,28 @@
 """Drives a worker and a script of answers over one database, until nothing can move."""
 
+import contextlib
 import time
+from typing import TYPE_CHECKING
 
 from orchestrator.client import actions
 from orchestrator.client.views import Views
-from orchestrator.errors import WaitTimeoutError
+from orchestrator.errors import ArchiveUnavailableError, WaitTimeoutError
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.testing._answers import AnswerScript
 from orchestrator.testing._worker import Worker
 
+if TYPE_CHECKING:
+    from orchestrator.client.archiver import Archiver
+
 MOST_SKIPS = 10_000
 
 
 class Simulation:
-    def __init__(self, store: Store, settings: Settings, worker: Worker, script: AnswerScript) -> None:
+    def __init__(
+        self, store: Store, settings: Settings, worker: Worker, script: AnswerScript, archiver: "Archiver | None" = None
+    ) -> None:
+        self._archiver = archiver
         self.worker, self.views = worker, Views(store, masked=False)
         self._store, self._settings, self._script = store, settings, script
 
@@ -28,6 +36,9 @@ class Simulation:
                 return 0
             if self.worker.take_message() or self._answer():
                 continue
+            with contextlib.suppress(ArchiveUnavailableError):
+                while self._archiver and self._archiver.round():
+                    pass
             wait = self.worker.sweep()
             if not self.worker.take_message():
                 return wait

@@ -86,7 +86,7 @@ class Worker:
     def beat(self, announce: bool = False) -> None:
         about: WorkerRecord = {
             "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True,
-            "flows": sorted(self._catalog.flows),
+            "flows": sorted(self._catalog.flows), "archive": bool(self._settings.archive_url),
         }  # fmt: skip
         # As with a separate broker, the messages of every queue then come to one list, in the order of sending.
         flows = self._catalog.announcements() if announce else None

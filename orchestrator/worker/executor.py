@@ -202,6 +202,8 @@ class Executor:
             verdict.turn["cancel_children"] = True
         else:
             verdict = judge(instance, Interrupted() if isinstance(error, Unwanted) else outcome, self._settings)
+        if instance.new_labels and verdict.outcome not in ("stuck", "hand_back"):
+            verdict.turn["labels"], instance.new_labels = instance.new_labels, {}
         if verdict.outcome != "suspend":
             instance.replay.close()
         return verdict

@@ -122,6 +122,12 @@ class LeasedInstance(Instance):
         cut_short = self.replay.error if isinstance(outcome, Diverged) else None
         return Raised(cut_short, []) if isinstance(cut_short, Overrun | Unwanted) else outcome
 
+    def label(self, labels: dict[str, str]) -> None:
+        super().label(labels)
+        host = self.host
+        if host.lease.execution.get("losses") and isinstance(host.reader, Holder):
+            host.reader.label(host.lease, self.labels)  # Its process has died before, and may again.
+
     def known(self) -> Known:
         return self.host.lease.known(self.journal.length)
 

@@ -2,12 +2,15 @@
 
 import functools
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.authoring.catalog import Catalog
-from orchestrator.settings import Settings, flow_modules, load_settings
+from orchestrator.settings import Settings, archive_url, flow_modules, load_settings
 from orchestrator.store.connection import Store
 from orchestrator.worker.flags import BusyThreads, Flag
+
+if TYPE_CHECKING:
+    from orchestrator.client.archiver import Archiver
 
 
 class Shared:
@@ -48,7 +51,16 @@ class Shared:
     def catalog(self) -> Catalog:
         return Catalog.load(flow_modules(self.settings))
 
+    @functools.cached_property
+    def archiver(self) -> "Archiver | None":
+        if not (url := archive_url(self.settings)):
+            return None
+        from orchestrator.archive.database import Archive
+        from orchestrator.client.archiver import Archiver
+
+        return Archiver(self.store, Archive(url, self.settings.namespace), self.settings)
+
     def open(self, name: str) -> None:
         """Call before the pool forks, so that its processes inherit the loaded flows."""
         self.id, self.name = uuid.uuid4().hex[:16], name
-        _ = self.catalog, self.store
+        _ = self.catalog, self.store, self.archiver

@@ -6,7 +6,7 @@ A `Blob` is the index of a large value that follows the named arguments. Users' 
 import dataclasses
 from typing import Any, Generic, TypedDict, TypeVar, dataclass_transform
 
-from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord
+from orchestrator.store.protocol.records import ArchiveRecord, ExecutionRecord, RequestRecord, RunRecord
 
 R = TypeVar("R")
 Blob = int
@@ -46,6 +46,7 @@ class Start(Command[Reply]):
     state: dict[str, str] | None
     by: str | None
     starter: str | None
+    labels: dict[str, str] | None
 
 
 class Answer(Command[Reply]):
@@ -68,6 +69,33 @@ class Retry(Command[Reply]):
     run: str
     by: str | None
     nonce: str  # The same when the call is repeated.
+
+
+class Erase(Command[Reply]):
+    run: str
+    id: str
+    by: str | None
+    shared: bool  # Also the state that other runs can see.
+    flow: str | None = None  # Given for a run that has left Redis,
+    scopes: list[str]  # as is its shared state that is to go.
+
+
+class StopArchive(Command[Reply]):
+    by: str | None
+
+
+class Unindex(Command[Reply]):
+    pass
+
+
+class Rewrite(TypedDict, total=False):
+    id: str  # A sortable one.
+    key: str  # Of its run.
+    text: str  # The AuditRecord that takes its place, if any does.
+
+
+class RewriteAudit(Command[Reply]):
+    entries: list[Rewrite]
 
 
 class CheckToken(Command[Reply]):
@@ -146,6 +174,7 @@ class Turn(TypedDict, total=False):
     outcome: str  # A function of lua/lib/outcomes.lua.
     ran: bool  # Its body did.
     writes: dict[str, str]
+    labels: dict[str, str]
     said: list[tuple[str, str]]
     usage: dict[str, int]
     note: Blob  # From here to `completions`, a parent's: its journal entry.
@@ -221,6 +250,13 @@ class Say(Command[Reply]):
     text: str
 
 
+class Label(Command[Reply]):
+    run: str
+    id: str
+    token: str
+    labels: dict[str, str]
+
+
 class Release(Command[Reply]):
     worker: str
     slots: list[str]
@@ -290,6 +326,32 @@ class Resend(Command[Resent]):
 
 class Retire(Command[Reply]):
     worker: str
+
+
+class Watched(TypedDict, total=False):
+    elected: bool
+    more: bool
+
+
+class WatchArchive(Command[Watched]):
+    worker: str
+    lease_ms: int
+    leaving: bool = False
+
+
+class AttachArchive(Command[Reply]):
+    before: str  # `Config.archive` as it was read,
+    mark: str  # and as it is to be.
+    id: str
+    behind: bool  # The archive has fewer audit entries than it had.
+    sequence: int  # The highest order in it.
+
+
+class NoteArchived(Command[Reply]):
+    mark: str
+    runs: dict[str, str]  # The SHA-1 of each RunRecord as it was read.
+    used: list[str]  # The keys of runs that the archive had already.
+    progress: ArchiveRecord
 
 
 class TakeHook(Command[Reply]):

@@ -7,10 +7,14 @@ A run is one hash, `run` + its key (a digest of its id), with these fields:
   o<execution>      its result                j<execution>:<n>  its nth journal entry
   l<execution><name>  its latest finished child of that name
   p<digest>         the request that a person answered under a `separate` value
+  L<n>              its nth labelled execution
+  A                 which version of it the archive has
 """
 
 FORMAT = 1
 ROOT = "root"
+NO_ARCHIVE_YET = "?"  # `Config.archive`, until a worker has reached the archive.
+ALL_RECALLED = "all"
 DEFAULT_QUEUE = "orchestrator"
 INBOUND_QUEUE = "orchestrator.inbound"
 INBOUND_TAKEN = INBOUND_QUEUE + ".taken"  # List on a Redis broker: start messages that are not yet recorded.
@@ -35,6 +39,14 @@ class Keys:
         self.runs = p + "runs:"  # + status:flow, either of which may be empty. Sorted set of run keys, by start.
         self.requests = p + "requests:"  # + all, run:KEY, flow:NAME or role:NAME. Sorted set of open requests.
         self.ended = p + "ended"  # Sorted set of run keys, by time of ending.
+        self.unarchived = p + "unarchived"  # Like `ended`, for the runs that the archive lacks. None is in both.
+        self.archive = p + "archive"  # Hash: the ArchiveRecord.
+        self.used = p + "used"  # Hash: for each archived run's key, a digest of its flow and input.
+        self.labels = p + "labels"  # Sorted by text: see store/labels.py.
+        self.label_names = p + "label-names"  # Set: the first fifty, for a search that gives only a value.
+        self.discarded = p + "discarded:"  # + its order. The hash of a run that is gone, while its labels are indexed.
+        self.unindexing = p + "unindexing"  # List of those: "run key, order, labelled executions left".
+        self.erasing = p + "erasing"  # Set of what erasures have yet to do: "audit RUN KEY" and "scope NAME".
         self.sequence = p + "sequence"  # Counter that orders runs and requests.
         self.sent = p + "sent:"  # + queue. Sorted set: executions whose message is out, by time of sending.
         self.outbox = p + "outbox"  # List: messages that a worker has to publish to a separate broker.

@@ -39,6 +39,10 @@ class RunRecord(TypedDict, total=False):
     hooks: int  # Webhook events so far.
     usage: dict[str, int]
     artifacts: bool
+    labels: dict[str, str]
+    labelled: int  # Executions that have labels.
+    erased: int  # When. It then has only what says who started it, and how it ended,
+    shared: list[str]  # and the scopes of state that other runs could see, which were kept.
 
 
 class ExecutionRecord(TypedDict, total=False):
@@ -80,6 +84,8 @@ class ExecutionRecord(TypedDict, total=False):
     asked: list[str]  # those that it waits for;
     used: int  # and how many answers it has seen and keeps.
     route: str  # What it gave with its questions.
+    labels: dict[str, str]
+    order: int  # Its place in their index.
     children: int  # The rest is a parent's. Its children, in all;
     open: int  # those that have not ended;
     busy: int  # those of each load;
@@ -129,6 +135,21 @@ class AuditRecord(TypedDict, total=False):
     detail: str  # A JSON object.
 
 
+class ArchiveRecord(TypedDict, total=False):
+    """A hash of text."""
+
+    id: str  # Of the archive that is copied to.
+    worker: str  # The one that copies,
+    expiry: str  # until then.
+    problem: str  # Why the latest attempt failed.
+    scanned: str  # Runs that had ended by then have been looked at.
+    audit: str  # The id of the last audit entry that has been copied.
+    position: str  # How long the chain then was,
+    link: str  # and a position and hash that it must still have.
+    recalled: str  # How far the archive's run ids have been put into `Keys.used`.
+    partial: str  # The archive has something that Redis does not.
+
+
 class WorkerRecord(TypedDict, total=False):
     name: str
     queues: list[str]
@@ -136,6 +157,7 @@ class WorkerRecord(TypedDict, total=False):
     flows: list[str]
     ready: bool
     webhook: bool
+    archive: bool
     version: str  # Of this library. The first release does not say.
     code: str  # The same for workers that run the same flows.
     retention_ms: int
@@ -152,4 +174,5 @@ class Config(TypedDict, total=False):
     waited: str  # Written so that WAIT has something to wait for.
     direct: str  # The broker is this Redis.
     webhook: str  # A worker delivers webhooks.
+    archive: str  # Nothing expires before it is archived. A new value makes every copy out of date.
     mixed: str  # A worker of the first release is alive.

@@ -23,7 +23,7 @@ from orchestrator.store.connection import NewerFormatError, Store
 from orchestrator.store.protocol import keys
 from orchestrator.values import strict_json
 
-_PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by")
+_PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by", "labels")
 _FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")
 _WRAPPING = 4
 """How many times larger than its input a message may be, for base64 and escapes."""

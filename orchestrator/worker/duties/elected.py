@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from orchestrator.client import erasure
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 
@@ -18,4 +19,6 @@ class Duty(NamedTuple):
     """The pause between rounds."""
 
 
-DUTIES: list[Duty] = []
+DUTIES: list[Duty] = [
+    Duty("erasure", erasure.finish, 2),
+]

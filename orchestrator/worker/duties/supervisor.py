@@ -15,6 +15,7 @@ from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.worker.code_version import code_version
+from orchestrator.worker.duties.archive import keep_archive
 from orchestrator.worker.duties.elected import DUTIES, Duty
 from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.duties.processes import ProcessWatch
@@ -72,6 +73,8 @@ class Supervisor:
         for duty in DUTIES:
             self._spawn(duty.name, functools.partial(self._while_elected, duty))
         shared = self._shared
+        if archiver := shared.archiver:
+            self._spawn("archive", lambda: keep_archive(archiver, self._stop, self._pace))
         if shared.settings.webhook_url:
             from orchestrator.worker.duties.webhooks import deliver_hooks
 
@@ -164,6 +167,7 @@ class Supervisor:
             "flows": sorted(self._flows),
             "ready": self._consuming and not shared.stopping,
             "webhook": bool(shared.settings.webhook_url),
+            "archive": bool(shared.archiver),
             "code": self._code,
         }
         flows = None if self._announced else self._flows

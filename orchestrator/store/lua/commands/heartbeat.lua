@@ -15,6 +15,7 @@ if lapsed or call('HGET', K.workers, args.worker) ~= args.about then
   call('HSET', K.workers, args.worker, args.about)
   call('HINCRBY', K.upkeep, 'roster', 1)
   if about.webhook then call('HSET', K.config, 'webhook', 1) end
+  if about.archive then call('HSETNX', K.config, 'archive', P.NO_ARCHIVE_YET) end
   for _, queue in ipairs(args.queues) do call('HSETNX', K.config, 'slots ' .. queue, about.slots) end
 end
 if args.direct and not config.direct then call('HSET', K.config, 'direct', 1) end

@@ -4,6 +4,7 @@
 
 local run = open_run(args.run)
 if not run then return refuse('unknown') end
+if run.erased then return refuse('status', 'erased') end
 if run.retried == args.nonce then return reply({}) end
 if run.status ~= 'failed' and run.status ~= 'stuck' then return refuse('status', run.status) end
 local stuck = run.stuck or {}

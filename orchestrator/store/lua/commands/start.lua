@@ -1,13 +1,19 @@
 #!lua
 -- Start a run, or find the one that has this id. Refused when Redis is full.
---include records state history saving endings
+--include records state history saving endings labels archiving
 
 local existing = open_run(args.key)
 if existing then
+  if existing.erased then return refuse('used') end
   if existing.id ~= args.id or existing.flow ~= args.flow or existing.digest ~= args.digest then
     return refuse('taken', existing.flow)
   end
   return reply({created = false})
+end
+local used = config.archive and call('HGET', K.used, args.key)
+if used then return used == start_digest(args.flow, args.digest) and reply({created = false}) or refuse('used') end
+for name in pairs(args.labels or {}) do
+  if call('SISMEMBER', K.sensitive, name) == 1 then return refuse('sensitive', name) end
 end
 local announced = call('HGET', K.flows, args.flow)
 if not announced and call('EXISTS', K.flows) == 1 then return refuse('unknown') end
@@ -20,6 +26,8 @@ local run = adopt_run(args.key, {
   session_id = args.session_id, user_id = args.user_id,
 })
 index_run(run, 'ZADD', '')
+run.labels = args.labels
+for name, value in pairs(args.labels or {}) do index_label('ZADD', run, nil, name, value) end
 set_run_status(run, 'running')
 if args.session ~= 'r' .. args.key then call('HINCRBY', K.sessions, args.session, 1) end
 write_state(run, args.state)

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- One bounded round of upkeep: dead workers, due timers, cancelling and expiry. What fails is tried again later.
---include records scheduling requests endings releasing election isolation expiry
+--include records scheduling requests endings releasing election isolation expiry labels
 
 local more = false
 
@@ -86,6 +86,7 @@ for _, key in ipairs(budget > 0 and due(K.ended, now - args.retention_ms, 50) or
     dropped[scope] = true
   end
 end
+more = unindex() or more
 
 local next_timer = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
 return reply({

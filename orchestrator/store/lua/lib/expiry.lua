@@ -1,14 +1,10 @@
--- Delete an ended run whose retention has passed.
---include records history messages
+-- Delete an ended run, when its retention has passed or it is erased.
+--include records history messages labels archiving
 
 -- Gives the scope of state whose artifacts are to go, if any.
-local function expire(key)
-  local run = open_run(key)
-  call('ZREM', K.ended, key)
-  if not run then return end
-  index_run(run, 'ZREM', '')
-  index_run(run, 'ZREM', run.status)
-  local keys, dropped = {run.hash, K.log .. key, K.gate .. key, K.state .. 'r' .. key}, nil
+local function remove_run(run)
+  local key = run.key
+  local keys, dropped = {K.log .. key, K.gate .. key, K.state .. 'r' .. key}, nil
   for queue, size in pairs(run.backlog) do
     table.insert(keys, K.backlog .. key .. ':' .. queue)
     add(backlog_changes, queue, -size)
@@ -21,6 +17,18 @@ local function expire(key)
     dropped = run.session
   end
   runs[key] = nil
+  discard(run)
   call('UNLINK', unpack(keys))
   return dropped
+end
+
+local function expire(key)
+  local run = open_run(key)
+  if run and keep_for_archive(key, run.ended) then return end
+  call('ZREM', K.ended, key)
+  if not run then return end
+  index_run(run, 'ZREM', '')
+  index_run(run, 'ZREM', run.status)
+  if config.archive then call('HSETNX', K.archive, 'partial', 1) end
+  return remove_run(run)
 end

@@ -56,6 +56,7 @@ local function set_run_status(run, status)
   elseif run.ended then
     run.ended = nil
     call('ZREM', K.ended, run.key)
+    if config.archive then call('ZREM', K.unarchived, run.key) end
   end
   run.status = status
 end

@@ -1,7 +1,7 @@
 -- For a script that works on many runs: each item takes effect whole or not at all, and fails alone.
 --
 -- Redis keeps what a script wrote before an error, so each write notes how to revert it. Every command that an item
--- may write with is in `reverting`, except DEL and UNLINK, after which an item must do nothing that can fail.
+-- may write with is in `reverting`, except DEL, UNLINK and RENAME, after which an item must do nothing that can fail.
 --include records saving
 
 local SET_ASIDE_MS = 60000

@@ -1,5 +1,5 @@
 -- Ends every script that changes a run. `extra` are strings that follow the JSON of `result`.
---include records history messages
+--include records history messages archiving
 
 local function save_and_reply(result, extra)
   for _, run in pairs(runs) do
@@ -7,6 +7,7 @@ local function save_and_reply(result, extra)
       refill(run)
       set_run_status(run, run.requests and not run.active and 'waiting' or 'running')
     end
+    if config.archive and run.ended then owe_archive(run.key, run.ended) end
     save(run)
   end
   for queue, amount in pairs(backlog_changes) do call('HINCRBY', K.stats, 'backlog ' .. queue, amount) end

@@ -1,10 +1,11 @@
 -- Record one turn, all of it or none. Gives whether it took effect, and the execution that the caller should run next.
---include scheduling endings tokens effects outcomes
+--include scheduling endings tokens effects outcomes labels
 
 local function end_turn(finished)
   local x, turn = leased(finished.run, finished.id, finished.token), finished.turn
   call('HDEL', K.held .. args.worker, finished.token:match(' (%S+)'))
   if not x then return false end
+  if turn.labels then label_execution(x, turn.labels) end
   local following
   if turn.outcome ~= 'complete' and (x.cancelled or doomed(x)) then
     settle(close(x, 'cancelled'))

@@ -1,0 +1,109 @@
+"""Erasing a run. One script makes it unreadable and notes the rest, which any worker finishes if the caller cannot."""
+
+from orchestrator.artifacts import Artifacts
+from orchestrator.client import audit_log
+from orchestrator.client.actions import check_name
+from orchestrator.client.models import Erasure
+from orchestrator.client.records import Records
+from orchestrator.client.views import no_such_run
+from orchestrator.errors import ArchiveUnavailableError, ConflictError, NotFoundError
+from orchestrator.settings import Settings
+from orchestrator.store import archiving, audit, queries
+from orchestrator.store.connection import Store
+from orchestrator.store.protocol import commands
+
+_PAGE = 200
+_SHARED = (
+    "State and artifacts that the run shares with other runs, by its session or its user, were kept. To remove those "
+    "too, erase it again with its shared state."
+)
+
+
+def erase(records: Records, run_id: str, by: str | None, shared_state: bool = False) -> Erasure:
+    check_name(run_id or "", "run_id")
+    check_name(by, "by")
+    store, key = records.store, queries.run_key(run_id)
+    reply = store.call(commands.Erase(run=key, id=run_id, by=by, shared=shared_state, scopes=[]))[0]
+    kept = list(reply.get("detail") or ())
+    if reply.get("refused") == "unknown":
+        flow, kept, again = _beyond_redis(records, run_id)
+        scopes = [scope for scope in kept if shared_state and archiving.is_set(store, scope)]
+        if scopes or not again:
+            erasure = commands.Erase(run=key, id=run_id, by=by, shared=shared_state, scopes=scopes, flow=flow)
+            reply = store.call(erasure)[0]
+    if reply.get("refused") == "status":
+        raise ConflictError(
+            f"The run {run_id!r} is {reply['detail']}. Only an ended run can be erased: cancel it first."
+        )
+    if reply.get("refused") == "busy":
+        raise ConflictError(f"A node of the run {run_id!r} is still finishing. Erase the run when that has stopped.")
+    while store.call(commands.Unindex())[0]["more"]:
+        pass
+    remaining = [_SHARED] if any(archiving.is_set(store, scope) for scope in kept) else []
+    try:
+        # A worker looks again, since this process may not see the folder that the workers use.
+        finish(store, records.settings, by_a_worker=False)
+    except (OSError, ImportError) as error:
+        remaining.append(f"The artifacts are left to the workers, since they cannot be removed from here: {error}.")
+    return Erasure(run_id=run_id, remaining=remaining + _reach_archive(records))
+
+
+def _beyond_redis(records: Records, run_id: str) -> tuple[str, list[str], bool]:
+    """For a run that has expired: its flow, the scopes that it shared, and whether it has been erased before."""
+    if records.archive_url and records.has_left_redis():
+        from orchestrator.archive import reading
+
+        with records.reading() as session:
+            if row := session and reading.run(session, run_id, whole=False):
+                return row["flow"], row["shared_scopes"] or [], bool(row["erased_at"])
+    found = audit_log.entries(records, audit_log.AuditFilter(run_id), limit=1)
+    if found.items:
+        return found.items[0].flow or "", [], found.items[0].action == "erase"
+    raise NotFoundError(f"Redis has no run {run_id!r}. {found.missing}") if found.missing else no_such_run(run_id)
+
+
+def _reach_archive(records: Records) -> list[str]:
+    later = "A worker erases the archive's copy within seconds of reaching the archive."
+    mark, state = archiving.state(records.store)
+    if not mark:
+        return ["The archive has been stopped, so its copy stays until it is used again."] if "id" in state else []
+    if not records.archive_url or "id" not in state:
+        return [later]
+    from orchestrator.client.archiver import Archiver
+
+    archiver = Archiver(records.store, records.archive, records.settings)
+    try:
+        while archiver.copy_audit():
+            pass
+    except ArchiveUnavailableError as error:
+        return [f"{later} {error}"]
+    return []
+
+
+def finish(store: Store, settings: Settings, by_a_worker: bool = True) -> None:
+    """Do what erasures have noted. Artifacts come last, so that a store of them that is away holds up nothing else."""
+    with store.guard() as redis:
+        jobs = sorted(redis.smembers(store.keys.erasing))
+    for job in jobs:
+        kind, _, name = job.partition(" ")
+        if kind == "audit":
+            _erase_audit(store, name)
+        elif not archiving.is_set(store, name):  # Otherwise a later run has begun to use the scope.
+            Artifacts(settings).drop(name)
+        if kind == "audit" or by_a_worker:
+            with store.guard() as redis:
+                redis.srem(store.keys.erasing, job)
+
+
+def _erase_audit(store: Store, key: str) -> None:
+    """The run's entries before its latest erasure."""
+    after, erased = None, False
+    while found := audit.entries(store, key, after, _PAGE, newest_first=True):
+        rewritten: list[commands.Rewrite] = []
+        for id, record in found:
+            if erased and (text := audit.without_detail(record)):
+                rewritten.append({"id": id, "key": key, "text": text})
+            erased = erased or record["action"] == "erase"
+        if rewritten:
+            store.call(commands.RewriteAudit(entries=rewritten))
+        after = found[-1][0]
