@@ -52,6 +52,15 @@ _HOMES = {
     "values.sensitive": ["Sensitive"],
 }
 
+_FROM_ADK = {
+    "LlmAgent": "Use Agent, which is the same class there",
+    "CallbackContext ReadonlyContext": "Use Context",
+    "SequentialAgent ParallelAgent LoopAgent": "Use a Workflow, with a chain, a group or a routed edge back",
+    "AgentTool": "Put the agent itself in tools=",
+    "EventActions": "Use Event(state=..., route=...)",
+    "Runner InMemoryRunner App InMemorySessionService": "Start runs with Client, or with `orchestrator run`",
+}
+
 __all__ = [
     "DEFAULT_ROUTE",
     "START",
@@ -97,7 +106,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name not in __all__:
-            raise AttributeError(f"module 'orchestrator' has no attribute {name!r}")
+            importlib.import_module("orchestrator.authoring.absent").refuse_import(__name__, name, _FROM_ADK)
         home = next((module for module, names in _HOMES.items() if name in names), "errors")
         globals()[name] = found = getattr(importlib.import_module(f"orchestrator.{home}"), name)
         return found

@@ -34,19 +34,23 @@ class RetryConfig(Definition):
                 raise ValueError(f"{one} and {other} set the same thing: give only one")
         return self
 
-    def _delay_(self, error: BaseException, attempt: int, chance: float) -> float | None:
+    def _delay_(self, error: BaseException, attempt: int, chance: float, elapsed: float = 0) -> float | None:
         """Seconds until the next attempt, or None if there is none. An error's `retry_after` is the least wait."""
+        if body_has_run(error) or (delay := self._wait_(error, attempt, chance, elapsed)) is None:
+            return None
+        asked = getattr(error, "retry_after", None)
+        return max(delay, min(asked, 86400)) if isinstance(asked, int | float) else delay
+
+    def _wait_(self, error: BaseException, attempt: int, chance: float, elapsed: float) -> float | None:
         allowed = _either(self.max_attempts, _either(self.max_retries, 4) + 1)
-        if attempt >= allowed or not self._covers(error) or body_has_run(error):
+        if attempt >= allowed or not self._covers(error):
             return None
         cap = _either(self.max_delay, 60)
         try:
             delay = min(cap, _either(self.initial_delay, 1) * _either(self.backoff_factor, 2) ** (attempt - 1))
         except OverflowError:
             delay = cap
-        delay = min(cap, max(0, delay * (1 + _either(self.jitter, 1) * (2 * chance - 1))))
-        asked = getattr(error, "retry_after", None)
-        return max(delay, min(asked, 86400)) if isinstance(asked, int | float) else delay
+        return min(cap, max(0, delay * (1 + _either(self.jitter, 1) * (2 * chance - 1))))
 
     def _covers(self, error: BaseException) -> bool:
         wanted = self.retry_on if self.exceptions is None else self.exceptions

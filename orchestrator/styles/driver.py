@@ -55,7 +55,7 @@ class Driver:
         self.instance.replay.listen(child, lambda done: self._done.put_nowait(functools.partial(then, done)))
 
     def output(self, done: Completion) -> Any:
-        return unpack(self.instance.open(done).output, self.instance.secrets)
+        return unpack(self.instance.open(done).output, self.instance.secrets, self.instance.catalog)
 
     def ask(self, name: str, question: dict[str, Any], then: Callable[[Completion], None]) -> None:
         """The child's output is the answer."""
@@ -119,7 +119,7 @@ class Driver:
         seen: collections.Counter[str] = collections.Counter()
         fresh = []
         for item in sent:
-            seen[text := pack(item, "What was sent").text] += 1
+            seen[text := pack(item, "What was sent", code=self.instance.catalog).text] += 1
             if seen[text] > job.sent[text]:
                 fresh.append(item)
         job.sent |= seen

@@ -55,25 +55,14 @@ class _NodeHook:
         return node
 
 
-class Flow(metaclass=_Constructed):
-    _flow_timeout_: float | None = None
+class Built(metaclass=_Constructed):
+    """An object that another machine can make again."""
+
     _flow_arguments_: dict[str, Any]
     _flow_built_: dict[str, str]
     """The attributes as `__init__` left them. Absent until it has returned."""
-    _flow_cached: ClassVar["FlowNode"]
-
-    __orchestrator_node__ = _NodeHook()
-
-    @classmethod
-    def _flow_make_node(cls, **fields: Any) -> "FlowNode":
-        raise NotImplementedError
-
-    @classmethod
-    def _flow_node_(cls) -> "FlowNode":
-        if "_flow_cached" not in vars(cls):
-            description = " ".join((cls.__doc__ or "").strip().partition("\n\n")[0].split())
-            cls._flow_cached = cls._flow_make_node(name=cls.__name__, description=description, flow_class=cls)
-        return cls._flow_cached
+    _flow_edits_: tuple[Any, ...] = ()
+    """What has been done to it since, other than to attributes. Each has `_apply_`."""
 
     def _flow_attributes_(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if not name.startswith(OWN)}
@@ -99,10 +88,29 @@ class Flow(metaclass=_Constructed):
         changed = {
             key: vars(self)[key] for key, text in self._flow_texts_().items() if text != self._flow_built_.get(key)
         }
-        setup = {key: value for key, value in (self._flow_arguments_ | {"fields": changed}).items() if value}
+        since = {"fields": changed, "edits": list(self._flow_edits_)}
+        setup = {key: value for key, value in (self._flow_arguments_ | since).items() if value}
         what = f"Workers build {name} again, so make clients inside its __init__. What {name}(...) was given"
         copied: dict[str, Any] = unpack(pack(setup, what))
         return copied
+
+
+class Flow(Built):
+    _flow_timeout_: float | None = None
+    _flow_cached: ClassVar["FlowNode"]
+
+    __orchestrator_node__ = _NodeHook()
+
+    @classmethod
+    def _flow_make_node(cls, **fields: Any) -> "FlowNode":
+        raise NotImplementedError
+
+    @classmethod
+    def _flow_node_(cls) -> "FlowNode":
+        if "_flow_cached" not in vars(cls):
+            description = " ".join((cls.__doc__ or "").strip().partition("\n\n")[0].split())
+            cls._flow_cached = cls._flow_make_node(name=cls.__name__, description=description, flow_class=cls)
+        return cls._flow_cached
 
 
 def declared(cls: type) -> dict[str, Any]:
@@ -110,10 +118,12 @@ def declared(cls: type) -> dict[str, Any]:
     return {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
 
 
-def build(cls: type[Flow], setup: dict[str, Any]) -> Any:
+def build(cls: type[Built], setup: dict[str, Any]) -> Any:
     setup = copy.deepcopy(setup)
     flow = cls(*setup.get("args", ()), **setup.get("kwargs", {}))
     flow._flow_restore_(setup.get("fields", {}))
+    for edit in setup.get("edits", ()):
+        edit._apply_(flow)
     return flow
 
 

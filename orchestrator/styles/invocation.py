@@ -18,8 +18,10 @@ from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import LimitError, OrchestratorError, WorkflowDataError
 from orchestrator.replay.calls import Child, reused
 from orchestrator.replay.journal import Completion
+from orchestrator.settings import flow_modules
 from orchestrator.styles.changes import Change, Path, difference, stored_text
 from orchestrator.styles.flow import Flow, build
+from orchestrator.styles.kept import Kept
 from orchestrator.values.codec import fingerprint, marked_sensitive, pack, unpack
 from orchestrator.values.failures import Failure, restore
 
@@ -50,6 +52,7 @@ class Invocation:
         self.store_values: Callable[[bool], dict[str, Any]] | None = None
         """Gives the store as the step has it now, checked against its model or not."""
         self._before = instance.input()["shared"]
+        self._kept: dict[str, Kept] = {}
         self._pause: dict[str, Any] | None = None
         self._calls: collections.Counter[str] = collections.Counter()
         self._children: dict[str, tuple[Child, asyncio.Future[Completion]]] = {}
@@ -68,13 +71,20 @@ class Invocation:
         self._calls[kind] += 1
         return f"{kind} {self._calls[kind]}"
 
+    def keep(self, name: str, made: Any) -> None:
+        """Give a new object the changes that the run has made to the one of this name, and record further ones."""
+        packages = {
+            each.partition(".")[0] for each in (type(self.flow).__module__, *flow_modules(self.instance.settings))
+        }
+        self._kept[name] = Kept(made, packages, self.shared.get("kept", {}).get(name, {}))
+
     def pause(self, **why: Any) -> NoReturn:
         self._pause = self._pause or why
         raise Pause
 
     def send(self, item: Any, what: str) -> None:
         if self._pause is None:
-            self.sent.append(unpack(self.instance.pack(item, what)))
+            self.sent.append(self.instance.unpack(self.instance.pack(item, what)))
 
     def ask(self, kind: str, question: dict[str, Any]) -> dict[str, Any]:
         """The request's `id` and the answer's `value`. An answer counts only for the question that was shown."""
@@ -95,7 +105,8 @@ class Invocation:
         return answer
 
     def _values_text(self) -> str | None:
-        return stored_text([self.flow._flow_texts_(), self.store_values and self.store_values(False)])
+        kept = [each.changed() for each in self._kept.values()]
+        return stored_text([self.flow._flow_texts_(), self.store_values and self.store_values(False), *kept])
 
     def _check_new_question(self, shown: str, values: str | None) -> None:
         if self._answered.get(shown, values) != values:  # The next invocation might skip the first, or might not.
@@ -134,7 +145,7 @@ class Invocation:
         if "output" not in known:  # The step gave up on it. Started again from this invocation, it would get a new key.
             instance.replay.become_parent()
             await asyncio.get_running_loop().create_future()
-        return unpack(pack(known["output"], "A child's output"))
+        return instance.unpack(instance.pack(known["output"], "A child's output"))
 
     async def _call(self, name: str, child: Child) -> Completion:
         future = self.instance.replay.call(child)
@@ -186,7 +197,10 @@ class Invocation:
         if self.store_values:
             self.shared["store"] = self.store_values(True)
         self.shared["self"] = self._fields()
-        kept = self.instance.pack({key: self.shared.get(key) for key in ("self", "store")}, f"What {self.name} left")
+        if changed := {name: parts for name, each in self._kept.items() if (parts := each.changed())}:
+            self.shared["kept"] = self.shared.get("kept", {}) | changed
+        left = {key: self.shared.get(key) for key in ("self", "store", "kept")}
+        kept = self.instance.pack(left, f"What {self.name} left")
         if len(kept.text) > (limit := self.instance.settings.max_state_bytes):
             raise LimitError(
                 f"{self.name} left {len(kept.text):,} bytes on self and in the store, past the limit of {limit:,}. "

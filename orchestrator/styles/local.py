@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 from orchestrator.client.client import Client
@@ -20,10 +21,10 @@ _lock = threading.Lock()
 _workers: dict[tuple[Path, str], Child] = {}
 
 
-def importable_name(cls: type) -> str | None:
-    """The name under which another process imports the class's module. A script gets that name here too."""
-    if cls.__module__ != "__main__":
-        return cls.__module__
+def importable_name(defined: Callable[..., object]) -> str | None:
+    """The name under which another process imports its module. A script gets that name here too."""
+    if defined.__module__ != "__main__":
+        return defined.__module__
     script = sys.modules["__main__"]
     path = Path(getattr(script, "__file__", ""))
     name = script.__spec__.name if script.__spec__ else path.stem if path.suffix == ".py" else None

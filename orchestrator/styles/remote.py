@@ -7,7 +7,7 @@ import json
 import logging
 import os
 import time
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any, Self
 
 from orchestrator.authoring import instance
@@ -69,6 +69,8 @@ class Remote:
         if loaded_class(class_path(type(flow))) is not type(flow):
             raise WorkflowDataError(f"Workers cannot find {name}. Define it at the top level of a module.")
         remote = cls(type(flow))
+        if "edits" in setup:  # Not foreign, so that a worker which cannot make them hands the run back.
+            setup["edits"] = pack(setup["edits"], f"The workers that were added to {name}")
         text = pack(Launch(value, setup) if setup else value, f"The input of {name}", foreign=True).text
         if problem := remote.unserved():
             raise UnavailableError(f"{problem} Nothing was started.")
@@ -116,6 +118,12 @@ class Remote:
     def cursor(self) -> str | None:
         """Where the run's log stands."""
         return self.record()[0].get("cursor")
+
+    def messages(self, cursor: str | None) -> Iterator[tuple[str, str | None]]:
+        """Each entry of the log after that, as its id and, if it is a message, its text."""
+        while entries := self.deployment.patiently(functools.partial(self.deployment.views.log, self.id, cursor)):
+            yield from ((entry.id, entry.text if entry.kind == "message" else None) for entry in entries)
+            cursor = entries[-1].id
 
     def opened_since(self, cursor: str) -> list[str]:
         """The ids of the requests that opened after that, oldest first."""

@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+import time
 from typing import Any
 
 from orchestrator.authoring.nodes import BaseNode
@@ -40,7 +41,8 @@ def failure(
     """`own` says that the node's code raised it, and no child or timeout did."""
     record = capture(error, lease.execution["path"], secrets)
     config = node._own_retry_() if retryable else None
-    delay = config._delay_(error, lease.execution["attempt"], random.random()) if config else None
+    elapsed = (lease.now - lease.execution.get("started", lease.now)) / 1000 + time.monotonic() - lease.since
+    delay = config._delay_(error, lease.execution["attempt"], random.random(), elapsed) if config else None
     if delay is None:
         return Verdict("fail", {"summary": record.summary}, record.dump(), error)
     fresh = own and not isinstance(error, OrchestratorError)

@@ -75,3 +75,19 @@ class Connected(GraphAutoma):
     @worker(is_start=True, is_output=True)
     def ask(self, kind, seconds=None):
         return self.request_feedback(automa.Event(event_type=kind, data=20), timeout=seconds).data
+
+
+class Posting(automa.Worker):
+    def __init__(self, times):
+        self.times = times
+
+    def run(self):
+        for done in range(1, self.times + 1):
+            self.post_event(automa.ProgressEvent(event_type="progress", progress=done / self.times))
+        answer = self.interact_with_human(automa.Event(data="Go on?")).data
+        self.post_event(automa.Event(event_type="done", data=answer))
+        return answer
+
+
+class Assembled(automa.GraphAutoma):
+    pass

@@ -158,9 +158,9 @@ def test_what_fails_at_arun():
         asyncio.run(automa(a={"is_start": True})().arun(typo=1))
 
 
-def test_a_built_graph_cannot_be_edited_and_worker_calls_need_a_run():
+def test_a_built_graph_takes_only_what_workers_find_and_worker_calls_need_a_run():
     built = automa(a={"is_start": True})()
-    with pytest.raises(AutomaDeclarationError, match="only in a subclass's __init__"):
+    with pytest.raises(AutomaDeclarationError, match="in the subclass's __init__"):
         built.add_func_as_worker("b", print)
     with pytest.raises(OrchestratorError, match="only inside a running worker"):
         built.ferry_to("a")

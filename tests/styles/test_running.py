@@ -14,8 +14,17 @@ from flows.even_number import EvenNumber, Search
 from flows.reimbursement import Reimbursement
 from orchestrator import ConflictError, NodeTimeoutError, NotFoundError, OrchestratorError, UnavailableError
 from orchestrator.automa import Feedback, InteractionException, InteractionFeedback, Snapshot
-from orchestrator.steps import Context, HumanResponseEvent, InputRequiredEvent
-from tests.styles.sample_flows import Chat, Connected, Orders, Payout, Progress, Receipt, Refusal
+from orchestrator.steps import (
+    Context,
+    HumanResponseEvent,
+    InputRequiredEvent,
+    WorkflowCancelledByUser,
+    WorkflowCancelledEvent,
+    WorkflowFailedEvent,
+    WorkflowTimedOutEvent,
+    WorkflowTimeoutError,
+)
+from tests.styles.sample_flows import Assembled, Chat, Connected, Orders, Payout, Posting, Progress, Receipt, Refusal
 from tests.support.cluster import COMMAND, Cluster, free_port, until
 from tests.support.payments import PaymentServer
 
@@ -117,6 +126,38 @@ def test_errors_timeouts_and_cancels_reach_the_caller(c):
     asyncio.run(handler.cancel_run())
     with pytest.raises(OrchestratorError, match="cancelled"):
         asyncio.run(handler)
+
+
+def last_event(handler, error):
+    async def main():
+        seen = []
+        with pytest.raises(error):
+            async for event in handler.stream_events():
+                seen.append(event)
+        return seen[-1]
+
+    return asyncio.run(main())
+
+
+def test_the_stream_says_how_a_run_ended(c):
+    timed_out = last_event(Chat(timeout=2).run(nap=60), WorkflowTimeoutError)
+    assert timed_out == WorkflowTimedOutEvent(timeout=2, active_steps=["talk"])
+    failed = last_event(Chat().run(response="never"), Refusal)
+    assert (type(failed), failed.step_name, type(failed.exception)) == (WorkflowFailedEvent, "talk", Refusal)
+    asyncio.run((handler := Chat().run()).cancel_run())
+    assert last_event(handler, WorkflowCancelledByUser) == WorkflowCancelledEvent()
+
+
+def test_a_worker_added_to_an_object_posts_events_to_its_handlers(c):
+    automa, progress, every = Assembled(), [], []
+    automa.add_worker("post", Posting(2), is_start=True, is_output=True)
+    automa.register_event_handler("progress", lambda event: progress.append(event.progress))
+    pause = paused(automa.arun())
+    assert progress == [0.5, 1]
+    again = Assembled.load_from_snapshot(pause.snapshot)
+    again.register_event_handler(None, lambda event, sender: every.append(event.data))
+    assert asyncio.run(again.arun(feedback_data=feedback(pause, "yes"))) == "yes"
+    assert every == [None, None, "yes"]
 
 
 def test_a_wait_for_a_person_is_not_silent(c, caplog):

@@ -4,12 +4,13 @@ import dataclasses
 import inspect
 from typing import Any
 
-from pydantic import ConfigDict, PydanticUserError, create_model
+from pydantic import ConfigDict, PydanticUserError, ValidationError, create_model
+from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.function import Signature
 from orchestrator.styles.automa.errors import AutomaRuntimeError, WorkerArgsInjectionError
-from orchestrator.styles.automa.graph import NO_DEFAULT, Graph, Worker
+from orchestrator.styles.automa.graph import NO_DEFAULT, Graph, InOrder, Worker
 
 _P = inspect.Parameter
 _POSITIONAL = (_P.POSITIONAL_ONLY, _P.POSITIONAL_OR_KEYWORD)
@@ -85,6 +86,33 @@ def input_type(graph: Graph) -> Any:
     return required[0] | keywords if len(required) == 1 else keywords
 
 
+def dealt(graph: Graph, args: list[Any]) -> list[dict[str, Any]]:
+    """The `key` and `args` of each start worker."""
+    keys = [key for key, each in graph.workers.items() if each.is_start]
+    for given in (each.data for each in args if isinstance(each, InOrder)):
+        if not isinstance(given, list | tuple) or len(given) != len(keys):
+            raise AutomaRuntimeError(f"InOrder needs a list with one item for each start worker: {', '.join(keys)}.")
+    return [
+        {"key": key, "args": [each.data[place] if isinstance(each, InOrder) else each for each in args]}
+        for place, key in enumerate(keys)
+    ]
+
+
+def _converted(worker: Worker, name: str, kind: Any, value: Any) -> Any:
+    try:
+        return convert(kind, value)
+    except ValidationError as error:
+        problems: list[InitErrorDetails] = [
+            {
+                "type": PydanticCustomError(each["type"], each["msg"]),
+                "loc": (f"{name} of the worker {worker.key}", *each["loc"]),
+                "input": each["input"],
+            }
+            for each in error.errors()
+        ]
+    raise ValidationError.from_exception_data("an annotated parameter", problems)
+
+
 def bind(worker: Worker, work: dict[str, Any]) -> tuple[list[Any], dict[str, Any]]:
     """What comes from other workers wins over the run's keywords, so that no input can stand in for a result."""
     args, named = list(work.get("args", ())), dict(work.get("kwargs", {}))
@@ -112,7 +140,9 @@ def bind(worker: Worker, work: dict[str, Any]) -> tuple[list[Any], dict[str, Any
     hints = _hints(worker)
     for name in values.keys() & hints.keys():
         if values[name] is not None or name not in sources:
-            values[name] = convert(hints[name], values[name])
+            values[name] = _converted(worker, name, hints[name], values[name])
+    for name in values.keys() & {p.name for p in parameters if isinstance(p.default, InOrder)}:
+        values[name] = InOrder(values[name])
     leading = []
     for parameter in parameters:
         if parameter.kind in (_P.VAR_POSITIONAL, _P.VAR_KEYWORD):

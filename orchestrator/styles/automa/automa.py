@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import copy
 import dataclasses
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from typing import Any, Self, Unpack
 
 from orchestrator.authoring.decorator import as_node
@@ -14,14 +14,16 @@ from orchestrator.authoring.nodes import BaseNode
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.awaiting import must_await
 from orchestrator.styles.asking import make_question
-from orchestrator.styles.automa import session
+from orchestrator.styles.automa import session, workers
 from orchestrator.styles.automa.arguments import Call, as_call, as_input, bind, input_type, unknown_keywords
 from orchestrator.styles.automa.errors import AutomaDeclarationError, AutomaRuntimeError
-from orchestrator.styles.automa.graph import Graph, Options, Worker, checked
+from orchestrator.styles.automa.graph import AUTOMA, F, Graph, InOrder, Options, Worker, checked
 from orchestrator.styles.automa.interaction import Event, Feedback, InteractionFeedback, Snapshot
 from orchestrator.styles.automa.rounds import Rounds
+from orchestrator.styles.automa.workers import Edit
 from orchestrator.styles.flow import Flow, FlowNode, build
 from orchestrator.styles.invocation import Invocation, InvocationNode, invocation_of
+from orchestrator.styles.messages import as_message
 from orchestrator.styles.remote import Remote, as_child
 
 _Answers = InteractionFeedback | Sequence[InteractionFeedback] | None
@@ -38,8 +40,10 @@ class GraphAutoma(Flow):
         super().__init_subclass__(**options)
         cls._flow_graph_ = Graph(cls)
 
-    def __init__(self, name: str | None = None) -> None:
+    def __init__(self, name: str | None = None, thread_pool: None = None, running_options: None = None) -> None:
         """`name` is the object's own. The flow is known by its class's name."""
+        if thread_pool is not None or running_options is not None:
+            raise AutomaDeclarationError("Each worker is a recorded task: remove thread_pool and running_options.")
         self._flow_name = name
 
     @property
@@ -53,33 +57,69 @@ class GraphAutoma(Flow):
     # Building the graph.
 
     def add_worker(self, key: str, worker: Any, **options: Unpack[Options]) -> None:
-        """In `__init__`: nest another automa, a flow of any style or a node. `options` are those of `@worker`."""
-        nested = worker() if isinstance(worker, type) and issubclass(worker, GraphAutoma) else worker
-        as_node(nested)
-        self._flow_editable().add(Worker(key, nested=nested, **checked(options)))
+        """Add a `Worker`, or nest another automa, a flow of any style or a node. `options` are those of `@worker`."""
+        made = worker() if isinstance(worker, type) and issubclass(worker, GraphAutoma | workers.Worker) else worker
+        if isinstance(made, workers.Worker):
+            added = Worker(key, made._flow_method_(), **checked(options))
+        else:
+            as_node(made)
+            added = Worker(key, nested=made, **checked(options))
+        with self._flow_editing(lambda: Edit.adding("add_worker", key, made, dict(options))) as graph:
+            graph.add(added)
 
     def add_func_as_worker(self, key: str, func: Callable[..., Any], **options: Unpack[Options]) -> None:
-        """In `__init__`: add a function, which does not get the automa."""
-        self._flow_editable().add(Worker(key, func, **checked(options)))
+        """The function does not get the automa, unless a parameter's default is `System("automa")`."""
+        with self._flow_editing(lambda: Edit.adding("add_func_as_worker", key, func, dict(options))) as graph:
+            graph.add(Worker(key, func, **checked(options)))
+
+    def worker(self, *, key: str | None = None, **options: Unpack[Options]) -> Callable[[F], F]:
+        """`add_func_as_worker` as a decorator."""
+
+        def add(function: F) -> F:
+            self.add_func_as_worker(key or function.__name__, function, **options)
+            return function
+
+        return add
 
     def add_dependency(self, key: str, dependency: str) -> None:
-        """In `__init__`: make the worker `key` wait for another too."""
-        graph = self._flow_editable()
-        if key not in graph.workers:
-            raise AutomaDeclarationError(f"add_dependency was given {graph.unknown(key)}")
-        known = graph.workers[key]
-        graph.workers[key] = dataclasses.replace(known, dependencies=[*known.dependencies, dependency])
+        """Make the worker `key` wait for another too."""
+        with self._flow_editing(lambda: Edit("add_dependency", key, {"dependency": dependency})) as graph:
+            if key not in graph.workers:
+                raise AutomaDeclarationError(f"add_dependency was given {graph.unknown(key)}")
+            known = graph.workers[key]
+            graph.workers[key] = dataclasses.replace(known, dependencies=[*known.dependencies, dependency])
 
-    def _flow_editable(self) -> Graph:
-        if "_flow_built_" in vars(self) or self._flow_run_ or type(self) is GraphAutoma:
+    def remove_worker(self, key: str) -> None:
+        """Those that depended on it no longer do."""
+        with self._flow_editing(lambda: Edit("remove_worker", key, {})) as graph:
+            if graph.workers.pop(key, None) is None:
+                raise AutomaDeclarationError(f"remove_worker was given {graph.unknown(key)}")
+            for each in graph.successors(key):
+                left = [other for other in each.dependencies if other != key]
+                graph.workers[each.key] = dataclasses.replace(each, dependencies=left)
+
+    def all_workers(self) -> list[str]:
+        return list(self._flow_graph_.workers)
+
+    @contextlib.contextmanager
+    def _flow_editing(self, describe: Callable[[], Edit]) -> Iterator[Graph]:
+        """What `__init__` does is done again by building the object. What comes later has to travel with the run."""
+        if type(self) is GraphAutoma:
             raise AutomaDeclarationError(
-                "Every machine builds the graph from the class, so workers can be added only in a subclass's __init__. "
+                "A flow is known by its class. Write `class Name(GraphAutoma): pass` at the top level of a module, "
+                "and add the workers to a Name()."
+            )
+        if "_flow_invocation_" in vars(self) or self._flow_run_:
+            raise AutomaDeclarationError(
+                "The graph is fixed once its run has started, so add workers in __init__ or before arun. "
                 "To choose a path while it runs, use ferry_to."
             )
+        edits = [describe()] if "_flow_built_" in vars(self) else []
         if "_flow_graph_" not in vars(self):
             self._flow_graph_ = copy.copy(self._flow_graph_)
             self._flow_graph_.workers = dict(self._flow_graph_.workers)
-        return self._flow_graph_
+        yield self._flow_graph_
+        self._flow_edits_ = (*self._flow_edits_, *edits)
 
     # Inside a worker.
 
@@ -94,6 +134,19 @@ class GraphAutoma(Flow):
         if key not in self._flow_graph_.workers:
             raise AutomaRuntimeError(f"{invocation.name} jumps to {self._flow_graph_.unknown(key)}")
         invocation.send({"key": key, "args": list(args), "kwargs": kwargs}, f"What {invocation.name} ferries to {key}")
+
+    def post_event(self, event: Event) -> None:
+        """Add a message to the run, which `arun` gives to the registered handlers."""
+        instance = invocation_of(self, "post_event").instance
+        instance.say("message", as_message(instance, event))
+
+    def get_local_space(self, runtime_context: None = None) -> dict[str, Any]:
+        """A dict of the running worker's own, which lasts for the run."""
+        invocation = invocation_of(self, "get_local_space")
+        if "_flow_space" not in vars(self):
+            self._flow_space: dict[str, Any] = {}
+            invocation.keep(f"space of {invocation.name}", self._flow_space)
+        return self._flow_space
 
     def interact_with_human(self, event: Event, **options: Any) -> InteractionFeedback:
         """Ask a person. The worker ends here, and runs again from the top once there is an answer.
@@ -154,16 +207,18 @@ class GraphAutoma(Flow):
         if given or self._flow_run_:
             if args or kwargs or not (answers or self._flow_run_):
                 raise WorkflowDataError("To go on with a run, give arun its feedback only. The run keeps its input.")
-            remote = await asyncio.to_thread(session.resume, type(self), self._flow_run_, answers)
+            remote, cursor = await asyncio.to_thread(session.resume, type(self), self._flow_run_, answers)
         else:
             graph = self._flow_checked_()
             if unknown := unknown_keywords(graph, kwargs):
                 raise WorkflowDataError(f"No worker of {graph.name} takes {', '.join(unknown)}.")
+            if any(isinstance(value, InOrder) for value in kwargs.values()):
+                raise WorkflowDataError("Give InOrder by position: a keyword reaches every worker that names it.")
             value = as_input(Call(list(args), kwargs))
             if (child := as_child(self, value, None)) is not None:
                 return await child
-            remote = await asyncio.to_thread(Remote.start, self, value, None)
-        return await session.follow(remote, vars(self).get("_flow_handlers", {}))
+            remote, cursor = await asyncio.to_thread(Remote.start, self, value, None), None
+        return await session.follow(remote, vars(self).get("_flow_handlers", {}), cursor)
 
     def _flow_checked_(self) -> Graph:
         if type(self) is GraphAutoma:
@@ -194,7 +249,11 @@ class WorkerNode(InvocationNode):
         worker: Worker | None = invocation.flow._flow_graph_.workers.get(self.name)
         if worker is None or (function := worker.function) is None:
             raise MissingCodeError(f"{self.flow_class.__name__} has no worker {self.name}")
-        args, kwargs = bind(worker, invocation.work)
+        if isinstance(holder := getattr(function, "__self__", None), workers.Worker):
+            holder._flow_parent_ = invocation.flow
+            invocation.keep(f"worker {self.name}", holder)
+        outputs = invocation.work.get("outputs", {}) | {AUTOMA: invocation.flow}
+        args, kwargs = bind(worker, invocation.work | {"outputs": outputs})
         args = [invocation.flow, *args] if worker.is_method else args
         return invocation.run(lambda: function(*args, **kwargs), lambda result: {"value": result})
 
@@ -204,8 +263,9 @@ class AutomaNode(FlowNode):
 
     @property
     def _is_flow_(self) -> bool:  # type: ignore[override]
-        """Workers may also be added by a constructor, whose arguments are not known here."""
-        return bool(self.members) or self.flow_class.__init__ is not GraphAutoma.__init__
+        """Workers may also be added by a constructor, or to an object. Only an empty base class is no flow."""
+        cls = self.flow_class
+        return bool(self.members) or cls.__init__ is not GraphAutoma.__init__ or not cls.__subclasses__()
 
     def _graph(self) -> Graph:
         """With what `__init__` adds, if it runs as things stand. If it does not, runs say why."""

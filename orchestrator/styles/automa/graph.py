@@ -16,6 +16,8 @@ from orchestrator.styles.flow import declared
 F = TypeVar("F", bound=Callable[..., Any])
 NO_DEFAULT: Any = object()
 _MARK = "__orchestrator_worker__"
+AUTOMA = "the automa"
+"""The key of a `Source` that no worker can have."""
 
 
 class ArgsMappingRule(enum.Enum):
@@ -48,6 +50,23 @@ class Source:
 def From(key: str, default: Any = NO_DEFAULT) -> Any:
     """As a parameter's default: the latest output of the worker `key`."""
     return Source(key, default)
+
+
+def System(key: str) -> Any:
+    """As a parameter's default: "automa" gives the automa. "runtime_context" gives what `get_local_space` takes."""
+    if key not in ("automa", "runtime_context"):
+        raise AutomaDeclarationError(f"System takes 'automa' or 'runtime_context', not {key!r}.")
+    return Source(AUTOMA if key == "automa" else "", None)
+
+
+@dataclasses.dataclass
+class InOrder:
+    """A positional argument of a run, whose items go to the start workers, one each.
+
+    As a parameter's default, it wraps what the parameter is given. Stored runs name this class by its module.
+    """
+
+    data: Any = None
 
 
 class Options(TypedDict, total=False):

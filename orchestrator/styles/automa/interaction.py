@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 from orchestrator.errors import OrchestratorError
 
@@ -17,6 +17,10 @@ class Event(_Value):
 
     event_type: str | None = None
     data: Any = None
+
+
+class ProgressEvent(Event):
+    progress: float = Field(ge=0, le=1)
 
 
 class Feedback(_Value):

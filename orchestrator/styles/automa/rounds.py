@@ -8,7 +8,7 @@ from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.replay.journal import Completion
-from orchestrator.styles.automa.arguments import Call, as_input, takes
+from orchestrator.styles.automa.arguments import Call, as_input, dealt, takes
 from orchestrator.styles.automa.errors import AutomaRuntimeError
 from orchestrator.styles.automa.graph import ArgsMappingRule, Graph, ResultDispatchingRule, Worker
 from orchestrator.styles.driver import Driver, Job
@@ -38,7 +38,7 @@ class Rounds(Driver):
 
     async def run(self, call: Call) -> Any:
         workers, self.inputs = self.graph.workers, call.kwargs
-        starts: list[Start] = [{"key": key, "args": call.args} for key, each in workers.items() if each.is_start]
+        starts = dealt(self.graph, call.args)
         while starts:
             ends: list[dict[str, Any]] = [{"sent": []} for _ in starts]
             for start in starts:

@@ -7,11 +7,12 @@ from orchestrator.authoring.context import NO_INPUT
 from orchestrator.replay.awaiting import must_await
 from orchestrator.styles.flow import Flow
 from orchestrator.styles.invocation import Invocation
+from orchestrator.styles.messages import as_message
 from orchestrator.styles.steps.errors import WorkflowRuntimeError
 from orchestrator.styles.steps.events import Event, InputRequiredEvent
 from orchestrator.styles.steps.handler import RunContext
 from orchestrator.styles.steps.plan import Plan
-from orchestrator.styles.steps.questions import answer_event, as_message, question_for
+from orchestrator.styles.steps.questions import answer_event, question_for
 from orchestrator.styles.steps.store import Store
 from orchestrator.values.codec import fingerprint, pack, unpack
 

@@ -9,3 +9,7 @@ class WorkflowValidationError(OrchestratorError):
 
 class WorkflowRuntimeError(OrchestratorError):
     """A run cannot go on, through no error of a step's own."""
+
+
+class WorkflowCancelledByUser(OrchestratorError):
+    """The run was cancelled, or set aside, while its handler was awaited."""

@@ -58,3 +58,20 @@ class InputRequiredEvent(Event):
 
 class HumanResponseEvent(Event):
     """An answer. One that is not an object arrives as `response`, unless the subclass declares fields."""
+
+
+# Only a handler's stream has these, just before it raises. None is a StopEvent, which would pass for a result.
+
+
+class WorkflowTimedOutEvent(Event):
+    timeout: float
+    active_steps: list[str]
+
+
+class WorkflowFailedEvent(Event):
+    step_name: str
+    exception: Any
+
+
+class WorkflowCancelledEvent(Event):
+    pass

@@ -8,12 +8,22 @@ from typing import Any, Self
 
 from orchestrator.client.client import Run
 from orchestrator.client.models import Request
-from orchestrator.errors import ConflictError, WorkflowDataError
+from orchestrator.errors import ConflictError, NodeTimeoutError, WorkflowDataError
+from orchestrator.store import queries
+from orchestrator.store.protocol import keys
 from orchestrator.styles.flow import Flow
+from orchestrator.styles.messages import from_message
 from orchestrator.styles.remote import Asked, Remote
-from orchestrator.styles.steps.errors import WorkflowRuntimeError
-from orchestrator.styles.steps.events import Event, InputRequiredEvent, StopEvent
-from orchestrator.styles.steps.questions import from_message
+from orchestrator.styles.steps.errors import WorkflowCancelledByUser, WorkflowRuntimeError
+from orchestrator.styles.steps.events import (
+    Event,
+    InputRequiredEvent,
+    StopEvent,
+    WorkflowCancelledEvent,
+    WorkflowFailedEvent,
+    WorkflowTimedOutEvent,
+)
+from orchestrator.values.failures import Failure
 from orchestrator.values.sensitive import json_data
 
 
@@ -90,6 +100,22 @@ def _fits(asked: Asked, kind: str, value: dict[str, Any], step: str | None) -> b
     )
 
 
+def _last_event(remote: Remote, error: Exception) -> Event | None:
+    if isinstance(error, WorkflowCancelledByUser):
+        return WorkflowCancelledEvent()
+    run, result = remote.record()
+    if run["status"] != "failed" or not result:
+        return None
+    if not isinstance(error, NodeTimeoutError) or error.node_name != run["flow"]:
+        names = [part.partition("@")[0] for part in Failure.load(result).node.split("/")]
+        return WorkflowFailedEvent(step_name=next((n for n in names if n != run["flow"]), ""), exception=error)
+    store, key = remote.deployment.store, queries.run_key(remote.id)
+    ((timed, record),) = queries.children(store, key, keys.ROOT, 0, 1)
+    latest = queries.children(store, key, timed, max(record.get("children", 0) - 1000, 0), 1000)
+    active = {each["name"] for _, each in latest if each["status"] not in ("completed", "failed")}
+    return WorkflowTimedOutEvent(timeout=error.timeout, active_steps=sorted(active))
+
+
 class WorkflowHandler(Coroutine[Any, Any, Any]):
     """Await it for the result. The run goes on whether or not anybody does."""
 
@@ -113,14 +139,16 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
         await asyncio.to_thread(Run(self.ctx._remote_.client, self.run_id).cancel)
 
     async def stream_events(self) -> AsyncIterator[Event]:
-        """What the steps write to the stream, each question as it opens, and last a `StopEvent` or the run's error."""
+        """What the steps write to the stream, each question as it opens, and last a `StopEvent`.
+
+        A run that ends otherwise gives an event that says how, and then its error.
+        """
         remote, owed = self.ctx._remote_, self.ctx._owed_
         async for _, requests in remote.watch():
-            while entries := await asyncio.to_thread(remote.deployment.views.log, remote.id, self._cursor):
-                for entry in entries:
-                    self._cursor = entry.id
-                    if entry.kind == "message":
-                        yield from_message(entry.text, remote.cls.__module__)
+            for cursor, text in await asyncio.to_thread(lambda: list(remote.messages(self._cursor))):
+                self._cursor = cursor
+                if text is not None:
+                    yield from_message(Event, text, remote.cls.__module__) or Event.model_validate({"message": text})
             fresh = [each for each in requests if (each.id, each.opened_at) not in self._shown]
             for asked in await asyncio.to_thread(remote.asked, fresh) if fresh else ():
                 request, event = asked.request, asked.payload
@@ -131,8 +159,19 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
                 owed[request.id] = event
                 self._shown.add((request.id, request.opened_at))
                 yield event
-        result = await asyncio.to_thread(remote.result)
+        try:
+            result = await asyncio.to_thread(self._outcome)
+        except Exception as error:
+            if last := await asyncio.to_thread(_last_event, remote, error):
+                yield last
+            raise
         yield result if isinstance(result, StopEvent) else StopEvent(result)
+
+    def _outcome(self) -> Any:
+        remote = self.ctx._remote_
+        if remote.record()[0]["status"] == "cancelled":
+            raise WorkflowCancelledByUser(f"The run {remote.id!r} is cancelled.")
+        return remote.result()
 
     async def _result(self) -> Any:
         if not isinstance(self._source, RunContext):
@@ -142,7 +181,7 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
             for request in requests:
                 if request.id not in self._source._owed_:
                     remote.tell_of(request)
-        return await asyncio.to_thread(remote.result)
+        return await asyncio.to_thread(self._outcome)
 
     def __await__(self) -> Generator[Any, None, Any]:
         return self._result().__await__()

@@ -13,10 +13,22 @@ from orchestrator.authoring.retry import RetryConfig
 from orchestrator.styles.flow import declared
 from orchestrator.styles.steps.errors import WorkflowValidationError
 from orchestrator.styles.steps.events import Event, HumanResponseEvent, InputRequiredEvent, StartEvent, StopEvent
+from orchestrator.styles.steps.resources import Need, needs_of
+from orchestrator.styles.steps.retries import PolicyConfig
 
 F = TypeVar("F", bound=Callable[..., Any])
 Kinds = tuple[type[Event], ...]
 _MARK = "__orchestrator_step__"
+_REMEDIES = {
+    "skip_graph_checks": "Use Workflow(disable_validation=True).",
+    "num_concurrent_runs": "Start the workflow from a node that has a Limit.",
+    "workflow_name": "A flow has the name of its class.",
+    **dict.fromkeys(("runtime", "serializer", "resource_manager"), "The workers run and store it: remove that."),
+}
+
+
+class _UnknownOption(WorkflowValidationError, TypeError):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +36,7 @@ class Options:
     num_workers: int
     subclasses: bool
     node: dict[str, Any]
+    is_method: bool
 
 
 @overload
@@ -32,40 +45,64 @@ def step(function: F, /) -> F: ...
 def step(
     *,
     num_workers: int = 4,
-    retry_policy: RetryConfig | None = None,
+    retry_policy: Any = None,
     accept_event_subclasses: bool = False,
     timeout: float | None = None,
     queue: str | None = None,
+    workflow: type | None = None,
 ) -> Callable[[F], F]: ...
 def step(
     function: Any = None,
     /,
     *,
     num_workers: int = 4,
-    retry_policy: RetryConfig | None = None,
+    retry_policy: Any = None,
     accept_event_subclasses: bool = False,
     timeout: float | None = None,
     queue: str | None = None,
+    workflow: type | None = None,
+    **others: Any,
 ) -> Any:
-    """Make a method a step. Each event of the class that it takes runs it, as a task of its own."""
+    """Make a method a step, or a function a step of `workflow`. Each event that it takes runs it, as a task."""
+    refuse_options("@step", others)
     if not isinstance(num_workers, int) or num_workers < 1:
         raise WorkflowValidationError(f"num_workers must be a whole number from 1 up, not {num_workers!r}.")
+    if callable(getattr(retry_policy, "next", None)):
+        retry_policy = PolicyConfig(policy=retry_policy)
     if not isinstance(retry_policy, RetryConfig | None):
-        raise WorkflowValidationError("retry_policy takes an orchestrator.RetryConfig.")
+        raise WorkflowValidationError(
+            "retry_policy takes what retry_policy(...) gives, or an orchestrator.RetryConfig."
+        )
 
     def mark(function: F) -> F:
         signature = inspect.signature(function)
-        parameters = [p for p in list(signature.parameters.values())[1:] if p.name != "ctx"]
+        parameters = [p for p in list(signature.parameters.values())[workflow is None :] if p.name != "ctx"]
         if not parameters or signature.empty in (signature.return_annotation, *(p.annotation for p in parameters)):
             raise WorkflowValidationError(
                 f"The step {function.__name__} must annotate the event that it takes and what it returns, "
-                "as in `(self, ev: StartEvent) -> StopEvent`."
+                "as in `(self, ev: StartEvent) -> StopEvent`. Outside a class, write @step(workflow=TheClass)."
             )
         node = {"retry_config": retry_policy, "timeout": timeout, "queue": queue}
-        setattr(function, _MARK, Options(num_workers, accept_event_subclasses, node))
+        setattr(function, _MARK, Options(num_workers, accept_event_subclasses, node, is_method=workflow is None))
+        if workflow is not None:
+            _add(workflow, function)
         return function
 
     return mark if function is None else mark(function)
+
+
+def refuse_options(owner: str, given: dict[str, Any]) -> None:
+    for name in given:
+        raise _UnknownOption(f"{owner} does not take {name}. {_REMEDIES.get(name, '')}".strip())
+
+
+def _add(workflow: type, function: Any) -> None:
+    if hasattr(workflow, name := function.__name__):
+        raise WorkflowValidationError(f"{workflow.__name__} already has a {name}. Rename the step.")
+    if "_flow_cached" in vars(workflow):
+        raise WorkflowValidationError(f"{workflow.__name__} is in use as a node. Declare its step {name} before that.")
+    setattr(workflow, name, function)
+    plan_of.cache_clear()
 
 
 def marked(cls: type) -> dict[str, Options]:
@@ -86,6 +123,7 @@ class Step:
     """The model in `Context[Model]`."""
     mentions: frozenset[str]
     """The attribute names in its code."""
+    needs: dict[str, Need]
 
     def slots(self, kind: type) -> list[str]:
         """The parameters that an event of this class can fill."""
@@ -117,10 +155,13 @@ def _read(cls: type, name: str, options: Options) -> Step:
     function = getattr(cls, name)
     try:
         hints = typing.get_type_hints(function, localns=declared(cls))
+        needs = needs_of(function, declared(cls))
     except NameError as error:
         raise WorkflowValidationError(f"In the annotations of the step {name}, {error}. Import it.") from None
     takes, lists, context, state = {}, False, None, None
-    for parameter in list(inspect.signature(function).parameters)[1:]:
+    for parameter in list(inspect.signature(function).parameters)[options.is_method :]:
+        if parameter in needs:
+            continue
         hint = hints.get(parameter)
         if parameter == "ctx" or hasattr(typing.get_origin(hint) or hint, "__orchestrator_context__"):
             context, state = parameter, next(filter(is_model, typing.get_args(hint)), None)
@@ -133,7 +174,7 @@ def _read(cls: type, name: str, options: Options) -> Step:
         raise WorkflowValidationError(f"The step {name} must take one event, several events, or one list of events.")
     gives, gives_list = _events(hints["return"], f"The result of the step {name}")
     mentions = frozenset(inspect.unwrap(function).__code__.co_names)
-    return Step(name, options, takes, lists, gives + gives_list, gives_list, context, state, mentions)
+    return Step(name, options, takes, lists, gives + gives_list, gives_list, context, state, mentions, needs)
 
 
 def _named(kinds: Iterable[Any]) -> str:
@@ -254,5 +295,5 @@ class Plan:
         }
 
 
-plan_of: Callable[[type], Plan] = functools.cache(Plan)
+plan_of = functools.cache(Plan)
 """Read at first use, when the whole module is there to resolve annotations."""

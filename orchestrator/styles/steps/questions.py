@@ -1,13 +1,10 @@
-"""Events as requests and messages, and back."""
+"""Events as requests, and back."""
 
-import json
 from typing import Any
 
 from orchestrator.authoring.instance import Instance
 from orchestrator.styles.asking import make_question
 from orchestrator.styles.steps.events import Event
-from orchestrator.values.codec import Packed, first_form, plain
-from orchestrator.values.digest import dumps
 
 
 def question_for(
@@ -26,23 +23,3 @@ def question_for(
 
 def answer_event(kind: type[Event], value: Any) -> Event:
     return kind.model_validate(value if isinstance(value, dict | kind) else {"response": value})
-
-
-def as_message(instance: Instance, event: Event) -> str:
-    """With its fields as they are, and not as it dumps, since `from_message` reads them."""
-    fields = Packed(first_form(instance.pack(event, "A streamed event").text))
-    return f"{type(event).__name__} {dumps(plain(fields, instance.secrets.names))}"
-
-
-def from_message(text: str, module: str) -> Event:
-    """Any other message of the run comes as `Event(message=text)`. Of two classes with one name, `module`'s wins."""
-    name, _, fields = text.partition(" ")
-    kinds = [Event]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    for kind in sorted((kind for kind in kinds if kind.__name__ == name), key=lambda kind: kind.__module__ != module):
-        try:
-            return kind.model_validate(json.loads(fields), by_name=True)
-        except ValueError:
-            continue
-    return Event.model_validate({"message": text})

@@ -1,5 +1,6 @@
 """`Workflow`, and the nodes that stand for it and for its steps."""
 
+import inspect
 import math
 from collections.abc import Coroutine
 from typing import Any
@@ -15,7 +16,8 @@ from orchestrator.styles.steps.context import Context
 from orchestrator.styles.steps.errors import WorkflowValidationError
 from orchestrator.styles.steps.events import Event, StartEvent
 from orchestrator.styles.steps.handler import RunContext, WorkflowHandler
-from orchestrator.styles.steps.plan import Plan, marked, plan_of
+from orchestrator.styles.steps.plan import Plan, marked, plan_of, refuse_options
+from orchestrator.styles.steps.resources import Resources
 from orchestrator.styles.steps.router import Router
 
 
@@ -24,8 +26,11 @@ class Workflow(Flow):
 
     _flow_validates = True
 
-    def __init__(self, timeout: float | None = None, disable_validation: bool = False, verbose: bool = False) -> None:
+    def __init__(
+        self, timeout: float | None = None, disable_validation: bool = False, verbose: bool = False, **others: Any
+    ) -> None:
         """`timeout` stands still while only people are awaited. `verbose` does nothing: every step is recorded."""
+        refuse_options("Workflow", others)
         if timeout is not None and not 0 < timeout < math.inf:
             raise WorkflowValidationError(f"timeout must be a number of seconds above 0, or None, not {timeout!r}.")
         self._flow_timeout_, self._flow_validates = timeout, not disable_validation
@@ -96,7 +101,15 @@ class StepNode(InvocationNode):
                 return {"list": [own._routed_(event) for event in result]}
             return None if result is None else own._routed_(result)
 
-        return invocation.run(lambda: getattr(self.flow_class, self.name)(invocation.flow, **given), check)
+        def call(**resources: Any) -> Any:
+            leading = [invocation.flow] if step.options.is_method else []
+            return getattr(self.flow_class, self.name)(*leading, **given, **resources)
+
+        async def call_with_resources() -> Any:
+            result = call(**await Resources(invocation).given(step.needs))
+            return await result if inspect.isawaitable(result) else result
+
+        return invocation.run(call_with_resources if step.needs else call, check)
 
 
 class StepsNode(FlowNode):
