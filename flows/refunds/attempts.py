@@ -28,8 +28,8 @@ _READ = select(_ledger, table).select_from(_ledger.outerjoin(table, table.c.orde
 _ATTEMPTS_OF = select(table).where(table.c.order_id.in_(_IDS))
 _REFUNDS_OF = select(refunds.c.order_id, _CENTS.label("cents")).where(refunds.c.order_id.in_(_IDS))
 _UNSETTLED = select(table.c.order_id).where(~table.c.recorded).distinct().order_by(table.c.order_id)
-_FORGET_ALL = table.delete().where(table.c.order_id == _ID)
-_FORGET = _FORGET_ALL.where(table.c.payer == bindparam("payer"))
+_ONE = (table.c.order_id == _ID) & (table.c.payer == bindparam("whose"))
+_FORGET, _REPLACE = table.delete().where(_ONE), table.update().where(_ONE)
 _NOTE, _RECORD = table.insert(), refunds.insert()
 
 
@@ -122,7 +122,6 @@ def unsettled(connection: Connection) -> list[str]:
 
 def note(connection: Connection, history: History, attempt: Attempt) -> None:
     """Adds the attempt, or replaces its payer's."""
-    forget(connection, history, [each.name for each in history.attempts if each.payer == attempt.payer])
     payment, day = attempt.payment, attempt.began.date()
     row = payment._asdict() | {
         "payer": attempt.payer,
@@ -133,7 +132,11 @@ def note(connection: Connection, history: History, attempt: Attempt) -> None:
         "outcome": attempt.outcome and attempt.outcome.value,
         "recorded": attempt.recorded,
     }
-    connection.execute(_NOTE, row)
+    if earlier := history.of(attempt.payer):
+        connection.execute(_REPLACE, row | {"id": history.order_id, "whose": attempt.payer})
+        history.attempts.remove(earlier)
+    else:
+        connection.execute(_NOTE, row)
     history.attempts.append(attempt)
 
 
@@ -141,7 +144,7 @@ def forget(connection: Connection, history: History, names: Iterable[str]) -> No
     """For attempts that are known not to have paid."""
     names = set(names)
     for attempt in [attempt for attempt in history.attempts if attempt.name in names]:
-        connection.execute(_FORGET, {"id": history.order_id, "payer": attempt.payer})
+        connection.execute(_FORGET, {"id": history.order_id, "whose": attempt.payer})
         history.attempts.remove(attempt)
 
 
@@ -150,9 +153,8 @@ def record(connection: Connection, history: History, attempt: Attempt) -> None:
     order_id, cents = history.order_id, attempt.payment.amount_cents
     row = {"order_id": order_id, "amount_cents": cents, "refunded_on": today()}
     connection.execute(_RECORD, row | {"idempotency_key": payment_key(order_id)})
-    if history.attempts:
-        connection.execute(_FORGET_ALL, {"id": order_id})
-    history.refunded_cents, history.attempts = cents, []
+    forget(connection, history, [other.name for other in history.attempts if other.payer != attempt.payer])
+    history.refunded_cents = cents
     note(connection, history, replace(attempt, outcome=None, recorded=True))
 
 

@@ -3,15 +3,30 @@
 A process has few, and many threads. So hold one at a time, and none while waiting for anything else.
 """
 
+import math
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, bindparam, create_engine, func, inspect, make_url, select
-from sqlalchemy.exc import ArgumentError, NotSupportedError, OperationalError
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    QueuePool,
+    bindparam,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
+from sqlalchemy.exc import ArgumentError, DisconnectionError, NotSupportedError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.schema import CreateColumn
 
@@ -25,6 +40,7 @@ PASSING_ERRORS = (OperationalError, PoolTimeoutError, NotSupportedError)
 SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=list(PASSING_ERRORS))
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("name"))))
 _WAIT_SECONDS = 300  # for a connection, behind all the orders that the process has in flight
+_IDLE_SECONDS = 1
 _opening = threading.Lock()
 
 
@@ -34,7 +50,10 @@ def today() -> date:
 
 @contextmanager
 def reading() -> Iterator[Connection]:
+    """Outside a transaction, whose rollback would cost PostgreSQL's driver its prepared statements."""
     with _shop().connect() as connection:
+        if connection.dialect.name != "sqlite":  # which begins none for a read
+            connection.execution_options(isolation_level="AUTOCOMMIT")
         yield connection
 
 
@@ -76,11 +95,27 @@ def _engine(address: str | None, process: int) -> Engine:
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
     try:
         # Each statement must see what was committed before its transaction got the lock.
-        return create_engine(
-            url, pool_pre_ping=True, pool_size=settings.shop_connections, isolation_level="READ COMMITTED", **pool
-        )
+        engine = create_engine(url, pool_size=settings.shop_connections, isolation_level="READ COMMITTED", **pool)
     except ImportError as error:
         raise OrchestratorError(f"The shop's driver is missing ({error}). Install orchestrator[postgres].") from None
+    _test_idle_connections(engine)
+    return engine
+
+
+def _test_idle_connections(engine: Engine) -> None:
+    """As `pool_pre_ping`, but for those in steady use, where it would be one round trip in six."""
+
+    @event.listens_for(engine, "checkin")
+    def note_time(_: Any, entry: Any) -> None:
+        entry.info["used"] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def ping(connection: Any, entry: Any, _: Any) -> None:
+        if time.monotonic() - entry.info.get("used", math.inf) > _IDLE_SECONDS:
+            try:
+                engine.dialect.do_ping(connection)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise DisconnectionError from error  # the pool then connects afresh
 
 
 def _url(address: str | None) -> URL:
