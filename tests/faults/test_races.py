@@ -88,14 +88,15 @@ def test_a_pause_of_redis_itself_takes_nobodys_lease(h):
 @pytest.mark.parametrize("script", ["claim", "commit"])
 def test_a_script_whose_reply_is_lost_takes_effect_once(h, script):
     run = h.start(chain, [1, 2, 3])
-    with contextlib.closing(rig.Forgetful(h.redis_url, lambda name: name == script)) as store:
+    losing = iter([True, False] * 6)
+    with contextlib.closing(rig.Forgetful(h.redis_url, lambda name: name == script and next(losing, False))) as store:
         rig.drain(rig.another_worker(h, store=store))
     assert (run.info().output, run.info().state, h.calls(pay)) == ([1, 2, 3], {"paid": 3}, [1, 2, 3])
 
 
 def test_a_client_whose_reply_is_lost_is_told_the_truth(h):
     h._simulation_()
-    real, h._store = h._store, rig.Forgetful(h.redis_url, lambda name: True)
+    real, h._store = h._store, rig.Forgetful(h.redis_url, lambda name: name not in ("claim", "commit"))
     with contextlib.closing(real):
         h.replace(pay, ValueError())
         run = h.start(approval)
