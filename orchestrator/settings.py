@@ -1,5 +1,6 @@
 """Every setting, read from ORCHESTRATOR_* environment variables."""
 
+import hashlib
 import re
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from orchestrator.errors import LimitError, OrchestratorError
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="ORCHESTRATOR_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix="ORCHESTRATOR_", env_ignore_empty=True, hide_input_in_errors=True)
 
     redis_url: str | None = None
     broker_url: str | None = None
@@ -50,6 +51,22 @@ class Settings(BaseSettings):
         if info.data.get("webhook_url") and not secret:
             raise ValueError("it must be set with ORCHESTRATOR_WEBHOOK_URL, since every delivery is signed")
         return secret
+
+
+_OF_ONE_WORKER = {"redis_url", "flows", "data_dir", "in_flight", "max_process_memory", "replay_cache"}
+
+
+def to_be_shared(settings: Settings) -> dict[str, str]:
+    """Those that all workers should have alike, where they are not the default. No secret is among them."""
+    told = {}
+    for name, value in settings.model_dump(exclude=_OF_ONE_WORKER, exclude_defaults=True).items():
+        if isinstance(value, str) and name.endswith("_url"):
+            place = value.rpartition("@")[2].partition("?")[0]
+            value = f"the URL with the digest {hashlib.sha256(place.encode(errors='replace')).hexdigest()[:4]}"
+        elif not isinstance(value, int | float):
+            continue
+        told[f"ORCHESTRATOR_{name.upper()}"] = str(value).removesuffix(".0")
+    return told
 
 
 def flow_modules(settings: Settings) -> list[str]:

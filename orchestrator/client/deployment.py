@@ -38,12 +38,19 @@ class Deployment:
             try:
                 result = action()
             except UnavailableError as error:
-                if isinstance(error, FullError | UnconfirmedError) or not self.reached or time.monotonic() > until:
+                if (
+                    isinstance(error, FullError | UnconfirmedError)
+                    or not self._has_answered()
+                    or time.monotonic() > until
+                ):
                     raise
                 time.sleep(0.1)
             else:
                 self.reached = True
                 return result
+
+    def _has_answered(self) -> bool:
+        return self.reached or bool(self.store.finder and self.store.finder.known)
 
     def close(self) -> None:
         self.views.close()

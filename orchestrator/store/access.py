@@ -67,7 +67,7 @@ def create_token(store: Store, name: str, roles: Iterable[str]) -> str:
         raise WorkflowDataError("A token needs a role: submit, review, audit, operate, or one that a request names.")
     secret = f"orc_{secrets.token_urlsafe(32)}"
     record = {"name": name, "roles": roles, "created_at": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"}
-    with store.guard() as redis:
+    with store.changing() as redis:
         redis.hset(store.keys.tokens, _digest(secret), json.dumps(record))
     return secret
 
@@ -86,7 +86,7 @@ def revoke(store: Store, name_or_id: str) -> list[Token]:
     found = {digest: token for digest, token in _all_tokens(store).items() if name_or_id in (token.name, token.id)}
     if not found:
         raise NotFoundError(f"No token has the name or id {name_or_id!r}. `orchestrator token list` shows them.")
-    with store.guard() as redis:
+    with store.changing() as redis:
         redis.hdel(store.keys.tokens, *found)
     return list(found.values())
 
@@ -131,5 +131,5 @@ def by_cookie(store: Store, cookie: str) -> Token | None:
 
 
 def sign_out(store: Store, cookie: str) -> None:
-    with store.guard() as redis:
+    with store.changing() as redis:
         redis.delete(store.keys.sign_ins + _digest(cookie))

@@ -22,6 +22,7 @@ def take(store: Store, roster: int) -> list[WorkerRecord]:
         slots=slots,
         code={queue: " ".join(sorted(versions)) for queue, versions in code.items()},
         webhook=any(about.get("webhook") for about in workers.values()),
+        most_replicas=max((about.get("replicas", 0) for about in workers.values()), default=0),
         mixed=any("version" not in about for about in workers.values()),
     )
     store.call(census)

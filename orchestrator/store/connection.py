@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import json
-import urllib.parse
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,23 +11,23 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from orchestrator.errors import FullError, OrchestratorError, UnavailableError
-from orchestrator.store import repeats, replicas
-from orchestrator.store.protocol.commands import Command, R
+from orchestrator.store import address, primary, repeats, replicas
+from orchestrator.store.protocol.commands import Command, Confirm, R
 from orchestrator.store.protocol.keys import FORMAT, Keys
 from orchestrator.store.scripts import only_reads, script
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
-_TEMPORARY = ("READONLY", "MISCONF", "BUSY", "MASTERDOWN", "NOREPLICAS")
-REPLY_SECONDS = 10
+_TEMPORARY = ("READONLY", "MISCONF", "BUSY")
+_CLUSTER_ERRORS = (redis.exceptions.AskError, redis.exceptions.ClusterError, redis.exceptions.ClusterCrossSlotError)
+_OF_A_CLUSTER = ("non local key", "same slot", "in cluster mode")
 
 
 class NewerFormatError(OrchestratorError):
     """Redis holds data that a later release wrote."""
 
 
-def without_password(url: str) -> str:
-    parts = urllib.parse.urlsplit(url)
-    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+class ForbiddenError(UnavailableError):
+    """The Redis user lacks a permission."""
 
 
 OwnConnection = redis.connection.AbstractConnection
@@ -44,21 +43,15 @@ class Store:
     def __init__(self, url: str, namespace: str | None = None, replicas: int = 0) -> None:
         self.replicas = replicas
         self.url, self.namespace, self.keys = url, namespace, Keys(namespace)
-        try:
-            self.redis: Any = redis.Redis.from_url(
-                url,
-                decode_responses=True,
-                encoding_errors="replace",
-                socket_timeout=REPLY_SECONDS,
-                socket_connect_timeout=3,
-                retry=Retry(NoBackoff(), 1),
-                protocol=2,
-                max_connections=10_000,
-            )
-        except ValueError as error:
-            raise OrchestratorError(
-                f"The Redis URL is not valid: {error}. Set ORCHESTRATOR_REDIS_URL like redis://:PASSWORD@HOST:6379/0."
-            ) from None
+        self.address = address.parse(url)
+        self.finder = primary.finder(self.address, namespace)
+        arguments = primary.connection_arguments(self.address, self.finder)
+        arguments["retry"] = Retry(NoBackoff(), 1)
+        pool = redis.ConnectionPool(max_connections=self.address.max_connections, decode_responses=True, **arguments)
+        self.redis: Any = redis.Redis.from_pool(pool)
+        self.reply_seconds: float = arguments["socket_timeout"]
+        self.longest_block = 0.8 * self.reply_seconds
+        """For how many seconds a command may ask Redis to wait."""
 
     @contextlib.contextmanager
     def guard(self) -> Iterator[Any]:
@@ -69,10 +62,21 @@ class Store:
             raise self._explain(error) from None
 
     def _explain(self, error: redis.RedisError) -> Exception:
-        place, text = without_password(self.url), str(error)
-        if isinstance(error, redis.AuthenticationError | redis.exceptions.NoPermissionError):
+        place, text = self.address.shown, str(error)
+        if isinstance(error, redis.exceptions.NoPermissionError) or "The user executing the script" in text:
+            return ForbiddenError(
+                f"Redis at {place} refused us: {text.rstrip('.')}. `orchestrator doctor` names what the user lacks."
+            )
+        if isinstance(error, redis.AuthenticationError):
             return UnavailableError(
                 f"Redis at {place} refused us: {text} Check the password in ORCHESTRATOR_REDIS_URL."
+            )
+        if isinstance(error, _CLUSTER_ERRORS) or any(words in text for words in _OF_A_CLUSTER):
+            host = place.partition("://")[2].partition("/")[0]
+            return OrchestratorError(
+                f"Redis at {place} is a node of a Cluster. Set ORCHESTRATOR_REDIS_URL to "
+                f"redis{'s' * self.address.tls}+cluster://{host}, with any password as before, and set "
+                "ORCHESTRATOR_NAMESPACE."
             )
         if isinstance(error, redis.exceptions.OutOfMemoryError) or "OOM" in text.split():
             return FullError(
@@ -84,20 +88,50 @@ class Store:
                 f"Redis at {place} holds format {text.split()[1]}, and this release knows only format {FORMAT}. "
                 "Upgrade orchestrator here."
             )
-        if isinstance(error, redis.ReadOnlyError):  # After a failover, the address may lead to the new primary.
+        if "NOREPLICAS" in text:
+            return UnavailableError(
+                f"Redis at {place} takes no write, since it has fewer replicas than its min-replicas-to-write. "
+                "Bring the replicas back: `orchestrator doctor` shows them."
+            )
+        if isinstance(error, primary.NotPrimaryError):
             self.redis.connection_pool.disconnect(inuse_connections=False)
+            return UnavailableError(
+                f"Redis at {place} has no primary for us: {text.rstrip('.')}. If a failover or a move does not explain "
+                "it, correct ORCHESTRATOR_REDIS_URL."
+            )
+        if "CERTIFICATE_VERIFY_FAILED" in text:
+            return UnavailableError(
+                f"Redis at {place} is not trusted: {text.rstrip('.')}. Use the host name that is on its certificate, "
+                "and for a private authority add ?ssl_ca_certs=FILE to ORCHESTRATOR_REDIS_URL."
+            )
         if isinstance(error, redis.TimeoutError) and "connecting" not in text:
             return UnavailableError(
-                f"Redis at {place} gave no reply within {REPLY_SECONDS} s. Look at its load, and at the network."
+                f"Redis at {place} gave no reply within {self.reply_seconds:g} s. Look at its load, and at the network."
             )
-        away = isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError)
-        if away or text.startswith(_TEMPORARY):
+        if isinstance(error, redis.ConnectionError | redis.TimeoutError) or text.startswith(_TEMPORARY):
             return UnavailableError(
                 f"Cannot reach Redis at {place}: {text.rstrip('.')}. Start it, or correct ORCHESTRATOR_REDIS_URL."
+            )
+        if "unknown command" in text and self._is_sentinel():
+            return OrchestratorError(
+                f"The server at {place} is a sentinel. Set ORCHESTRATOR_REDIS_URL like "
+                "redis+sentinel://:PASSWORD@HOST:26379,HOST:26379/NAME."
             )
         return OrchestratorError(
             f"Redis at {place} refused a command: {text}. Redis 7 or Valkey 8, or later, is needed."
         )
+
+    def _is_sentinel(self) -> bool:
+        with contextlib.suppress(redis.RedisError):
+            return bool(self.redis.role()[0] == "sentinel")
+        return False
+
+    @contextlib.contextmanager
+    def changing(self) -> Iterator[Any]:
+        """As `guard`, for plain writes that must reach the replicas. A pipeline would use another connection."""
+        with self.guard(), self.redis.client() as client:
+            yield client
+            self._send(Confirm(), (), client.connection)
 
     def own_connection(self) -> OwnConnection:
         """One thread's own connection, which spares each command the pool's checks.
@@ -127,17 +161,15 @@ class Store:
         try:
             connection = on or pool.get_connection()
             try:
-                connection.send_command("EVALSHA", sha, 0, named, *blobs)
+                connection.send_command("EVALSHA", sha, 1, self.keys.absent, named, *blobs)
                 reply = connection.read_response()
             except redis.exceptions.NoScriptError:
-                connection.send_command("EVAL", source, 0, named, *blobs)
+                connection.send_command("EVAL", source, 1, self.keys.absent, named, *blobs)
                 reply = connection.read_response()
             if isinstance(reply[0], int):
                 wanted, reply = reply
-                replicas.wait(connection, wanted, without_password(self.url))
+                replicas.wait(connection, wanted, self.address.shown, self.longest_block)
         except redis.RedisError as error:
-            if isinstance(error, redis.ReadOnlyError) and connection:
-                connection.disconnect()
             if connection and isinstance(error, redis.ConnectionError | redis.TimeoutError):
                 raise repeats.LostReplyError(str(self._explain(error))) from None
             raise self._explain(error) from None
@@ -148,3 +180,5 @@ class Store:
 
     def close(self) -> None:
         self.redis.close()
+        if self.finder:
+            self.finder.close()

@@ -34,8 +34,9 @@ class Gauges:
     """None when the broker is elsewhere."""
     parked: int
     webhooks: int
-    memory_bytes: int
-    memory_limit_bytes: int
+    memory_bytes: int | None
+    """None, as the limit is, for a user who may not run INFO."""
+    memory_limit_bytes: int | None
 
 
 def read(store: Store) -> Gauges:
@@ -45,7 +46,7 @@ def read(store: Store) -> Gauges:
         return 0 if ms is None else max(now - ms, 0) / 1000
 
     with store.guard() as redis:
-        stats, memory = redis.hgetall(store.keys.stats), redis.info("memory")
+        stats, memory = redis.hgetall(store.keys.stats), queries.info(store, "memory")
         live = redis.zrangebyscore(store.keys.leases, now, "+inf")
         workers = queries.workers(store)
         flows = sorted(redis.hkeys(store.keys.flows))
@@ -79,8 +80,8 @@ def read(store: Store) -> Gauges:
             inbound=redis.llen(inbound) if redis.hexists(store.keys.config, "direct") else None,
             parked=redis.hlen(store.keys.parked),
             webhooks=redis.zcard(store.keys.hooks),
-            memory_bytes=memory["used_memory"],
-            memory_limit_bytes=memory.get("maxmemory", 0),
+            memory_bytes=memory.get("used_memory"),
+            memory_limit_bytes=memory.get("maxmemory", 0) if memory else None,
         )
 
 

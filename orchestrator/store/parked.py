@@ -25,9 +25,10 @@ def park(store: Store, message: bytes, reason: str, flow: str | None, run_id: st
     """The id comes from the message, so two workers that refuse the same one park it once."""
     text = base64.b64encode(message).decode()
     entry = Parked(name_digest(text), queries.now_ms(store), reason, flow, run_id, len(message))
-    with store.guard() as redis, redis.pipeline() as pipe:
-        pipe.hset(store.keys.parked, entry.id, dumps(dataclasses.asdict(entry)))
-        pipe.hset(store.keys.parked_messages, entry.id, text).execute()
+    with store.changing() as redis:  # The message goes first, so that no entry lacks one.
+        redis.hset(store.keys.parked_messages, entry.id, text)
+    with store.changing() as redis:
+        redis.hset(store.keys.parked, entry.id, dumps(dataclasses.asdict(entry)))
     return entry
 
 
@@ -55,8 +56,9 @@ def check(store: Store, ids: list[str]) -> None:
 
 
 def drop(store: Store, id: str) -> None:
-    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:  # A full Redis refuses MULTI.
-        pipe.hdel(store.keys.parked, id).hdel(store.keys.parked_messages, id).execute()
+    with store.changing() as redis:
+        redis.hdel(store.keys.parked, id)
+        redis.hdel(store.keys.parked_messages, id)
 
 
 def _not_parked(id: str) -> NotFoundError:

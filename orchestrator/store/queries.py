@@ -6,6 +6,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from redis import ResponseError
+
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord, WorkerRecord
@@ -43,6 +45,15 @@ def now_ms(store: Store) -> int:
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
         (seconds, micros), skew = pipe.time().hget(store.keys.config, "skew").execute()
     return int(seconds * 1000 + micros // 1000 + int(skew or 0))
+
+
+def info(store: Store, section: str) -> dict[str, Any]:
+    """Empty where INFO is forbidden or was removed."""
+    with store.guard() as redis:
+        try:
+            return dict(redis.info(section))
+        except ResponseError:
+            return {}
 
 
 def _page(store: Store, index: str, cursor: int | None, limit: int, newest_first: bool) -> tuple[list[str], int | None]:
@@ -115,7 +126,7 @@ def log(store: Store, key: str, after: str, limit: int, block_seconds: float = 0
         found = redis.xread(
             {store.keys.log + key: after},
             count=limit,
-            block=max(round(block_seconds * 1000), 1) if block_seconds else None,
+            block=max(round(min(block_seconds, store.longest_block) * 1000), 1) if block_seconds else None,
         )
     return found[0][1] if found else []
 

@@ -1,5 +1,6 @@
 """Which writes must reach the replicas before their caller goes on, and the wait for that."""
 
+import math
 from typing import Any
 
 import redis
@@ -8,7 +9,7 @@ from orchestrator.store import repeats
 from orchestrator.store.protocol import commands
 
 WAIT_SECONDS = 4
-"""Under the socket's timeout. A caller that goes on trying connects again, and so finds a new primary."""
+"""A caller that goes on trying connects again, and so finds a new primary."""
 
 
 def awaited_when(command: type[Any]) -> str | None:
@@ -19,13 +20,14 @@ def awaited_when(command: type[Any]) -> str | None:
     """
     if issubclass(command, commands.Holding | commands.TakeHook):
         return "result[2]"
-    return "true" if repeats.is_change(command) else None
+    return "true" if repeats.is_change(command) or command is commands.Confirm else None
 
 
-def wait(connection: Any, wanted: int, place: str) -> None:
+def wait(connection: Any, wanted: int, place: str, longest_block: float) -> None:
     """Call on the connection that wrote. On another, WAIT would succeed at once, even on a new primary."""
+    seconds = min(WAIT_SECONDS, longest_block)
     try:
-        connection.send_command("WAIT", wanted, WAIT_SECONDS * 1000)
+        connection.send_command("WAIT", wanted, math.ceil(seconds * 1000), check_health=False)
         found = connection.read_response()
     except redis.exceptions.NoPermissionError:
         raise
@@ -36,7 +38,7 @@ def wait(connection: Any, wanted: int, place: str) -> None:
             return
         cause = (
             f"Only {found} of the {wanted} replicas that ORCHESTRATOR_REPLICAS asks for confirmed a change to Redis at "
-            f"{place} within {WAIT_SECONDS} s. Bring the replicas back: `orchestrator doctor` shows them."
+            f"{place} within {seconds:g} s. Bring the replicas back: `orchestrator doctor` shows them."
         )
     connection.disconnect()
     raise repeats.LostReplyError(cause)

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection
 from typing import Any
 
-from orchestrator.settings import Settings
+from orchestrator.settings import Settings, to_be_shared
 from orchestrator.store import census
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
@@ -45,6 +45,7 @@ class Upkeep:
         self.store, self.worker = store, worker
         self._lease_ms = round(settings.lease_seconds * 1000)
         self._own_retention_ms = self._retention_ms = round(settings.retention_seconds * 1000)
+        self._told: WorkerRecord = {"replicas": store.replicas, "settings": to_be_shared(settings)}
         self._counted: tuple[int, int] | None = None
         self._next_census = 0.0
 
@@ -53,9 +54,14 @@ class Upkeep:
     ) -> commands.Beat:
         if flows:
             announce(self.store, flows, sensitive)
-        about = about | {"version": library_version(), "retention_ms": self._own_retention_ms}
+        about = about | {"version": library_version(), "retention_ms": self._own_retention_ms} | self._told
         beat = commands.Heartbeat(
-            worker=self.worker, about=dumps(about), queues=about["queues"], lease_ms=self._lease_ms, direct=direct
+            worker=self.worker,
+            about=dumps(about),
+            queues=about["queues"],
+            lease_ms=self._lease_ms,
+            direct=direct,
+            least_replicas=self.store.replicas,
         )
         return self.store.call(beat)[0]
 
@@ -74,23 +80,14 @@ class Upkeep:
 
     def take_outbox(self, wait_seconds: float) -> list[str]:
         with self.store.guard() as redis:
-            found = redis.blmpop(wait_seconds, 1, self.store.keys.outbox, direction="RIGHT", count=100)
+            found = redis.blmpop(
+                min(wait_seconds, self.store.longest_block), 1, self.store.keys.outbox, direction="RIGHT", count=100
+            )
         return found[1] if found else []
 
     def outbox_is_empty(self) -> bool:
         with self.store.guard() as redis:
             return not redis.exists(self.store.keys.outbox)
-
-    def durability_warnings(self) -> list[str]:
-        """From INFO, since hosted servers forbid CONFIG."""
-        with self.store.guard() as redis:
-            info = redis.info()
-        warnings = []
-        if info.get("maxmemory") and info.get("maxmemory_policy", "").startswith("allkeys"):
-            warnings.append("Redis evicts keys when it is full, which can lose runs. Set maxmemory-policy noeviction.")
-        if not info.get("aof_enabled"):
-            warnings.append("Redis keeps no append-only file, so a restart can lose runs. Set appendonly yes.")
-        return warnings
 
     def sweep(self) -> commands.Swept:
         sweep = commands.Sweep(worker=self.worker, lease_ms=self._lease_ms, retention_ms=self._retention_ms)

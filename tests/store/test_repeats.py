@@ -17,7 +17,7 @@ from orchestrator import (
 )
 from orchestrator.client import actions
 from orchestrator.client.views import Views
-from orchestrator.store import connection, repeats
+from orchestrator.store import repeats
 from orchestrator.testing import Harness
 from tests.faults import rig
 from tests.support.lossy import LossyRelay
@@ -52,7 +52,7 @@ def relay(h):
 @pytest.fixture
 def far(relay, monkeypatch):
     """A client that has not reached Redis yet, as a command's has not."""
-    monkeypatch.setattr(connection, "REPLY_SECONDS", 1)
+    monkeypatch.setattr("orchestrator.store.address.REPLY_SECONDS", 1)
     with Client(relay.url) as client:
         yield client
 

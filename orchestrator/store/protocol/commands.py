@@ -98,6 +98,10 @@ class RewriteAudit(Command[Reply]):
     entries: list[Rewrite]
 
 
+class Confirm(Command[Reply]):
+    """Does nothing but wait for the replicas."""
+
+
 class CheckToken(Command[Reply]):
     token: str
     refusals: str  # A key, as `sign_in` is.
@@ -289,6 +293,7 @@ class Heartbeat(Command[Beat]):
     queues: list[str]
     lease_ms: int
     direct: bool
+    least_replicas: int = 0
 
 
 class Swept(TypedDict, total=False):
@@ -312,6 +317,7 @@ class Census(Command[Reply]):
     code: dict[str, str]  # as are the versions of the code, with spaces between.
     webhook: bool
     mixed: bool
+    most_replicas: int
 
 
 class Resent(TypedDict):

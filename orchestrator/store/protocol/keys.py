@@ -30,6 +30,9 @@ class Keys:
         p = home + "1:"  # Frozen, whatever the format becomes.
         self.broker = f"{{{namespace}}}." if namespace else ""  # In front of a queue's name, on any broker.
         self.config = home + "config"  # Hash: the Config.
+        # Never written, and the one key that a script declares. So a Cluster runs no script while the slot is moving,
+        # when some keys would be missing half way through it.
+        self.absent = p + "absent"
         self.run = p + "run:"
         self.log = p + "log:"  # + run key. Stream: messages, warnings, retries, requests and changes of status.
         self.backlog = p + "backlog:"  # + run key:queue. Sorted set: queued executions that have no message yet.

@@ -161,6 +161,8 @@ class WorkerRecord(TypedDict, total=False):
     version: str  # Of this library. The first release does not say.
     code: str  # The same for workers that run the same flows.
     retention_ms: int
+    replicas: int
+    settings: dict[str, str]  # Only to be shown, where workers differ.
 
 
 class Config(TypedDict, total=False):
@@ -170,7 +172,7 @@ class Config(TypedDict, total=False):
     skew: str  # How far a test has moved the clock on.
     watched: str  # The time of the latest heartbeat.
     grace: str  # No lease is ended before this.
-    replicas: str  # ORCHESTRATOR_REPLICAS, for callers that were not told.
+    replicas: str  # The highest ORCHESTRATOR_REPLICAS among the live workers, which every caller obeys.
     waited: str  # Written so that WAIT has something to wait for.
     direct: str  # The broker is this Redis.
     webhook: str  # A worker delivers webhooks.

@@ -1,5 +1,6 @@
 """Put the engine into a Celery app."""
 
+import functools
 import gc
 import logging
 from typing import Any
@@ -11,7 +12,8 @@ from orchestrator.authoring.modules import places
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import flow_modules
 from orchestrator.store.protocol import commands, keys
-from orchestrator.worker.celery import pool, task, transport
+from orchestrator.worker.celery import flower_queues, pool, task
+from orchestrator.worker.celery.broker import Broker
 from orchestrator.worker.celery.configuration import configuration
 from orchestrator.worker.celery.consumer import Consumer, move_to_namespace
 from orchestrator.worker.duties.supervisor import Supervisor
@@ -83,9 +85,12 @@ def refuse_newer_format(shared: Shared) -> None:
 
 def create_app(shared: Shared) -> Celery:
     """An app that runs nothing but flows, and is tuned for that."""
-    app = Celery("orchestrator", set_as_current=False)
-    app.amqp.Connection = transport.Connection
-    app.add_defaults(lambda: configuration(shared))
+    # With no backend named, Celery would take the CELERY_RESULT_BACKEND of another app.
+    app = Celery("orchestrator", set_as_current=False, backend="disabled")
+    broker = functools.cache(lambda: Broker(shared))
+    app.amqp.Connection = lambda *arguments, **options: broker().connection(*arguments, **options)
+    app.add_defaults(lambda: configuration(shared, broker()))
+    flower_queues.install(app)
     install(app, shared, own_app=True)
 
     def tune(sender: Any, **_: Any) -> None:
@@ -96,5 +101,10 @@ def create_app(shared: Shared) -> Celery:
             gc.freeze()
             gc.set_threshold(20_000)
 
+    def warn(sender: Any, **_: Any) -> None:
+        if sender.app is app:
+            broker().warn_of_overrides()
+
+    signals.worker_ready.connect(warn, weak=False)
     signals.worker_init.connect(tune, weak=False)
     return app

@@ -3,21 +3,19 @@
 from typing import Any
 
 from orchestrator.store.protocol import keys
-from orchestrator.worker.celery import transport
+from orchestrator.worker.celery.broker import Broker
 from orchestrator.worker.shared import Shared
 
 
-def configuration(shared: Shared) -> dict[str, Any]:
-    url = transport.broker_url(shared.settings.broker_url or shared.redis_url)
+def configuration(shared: Shared, broker: Broker) -> dict[str, Any]:
     on_broker = keys.Keys(shared.settings.namespace).broker_queue
-    return {
-        "broker_url": url,
-        "broker_transport_options": transport.OPTIONS if url.startswith(("redis", "sentinel")) else {},
+    return broker.settings() | {
         "broker_connection_retry_on_startup": True,
         "broker_connection_max_retries": None,
         "broker_channel_error_retry": True,
         "task_default_queue": on_broker(keys.DEFAULT_QUEUE),
         "event_exchange": on_broker("celeryev"),
+        "event_queue_prefix": on_broker("celeryev"),
         "control_exchange": on_broker("celery"),
         "worker_prefetch_multiplier": 1,
         "worker_enable_prefetch_count_reduction": False,

@@ -9,9 +9,9 @@ from celery.worker import state
 
 from orchestrator.store.protocol import keys
 from orchestrator.store.upkeep import Upkeep
+from orchestrator.worker.celery.broker import is_the_store
 from orchestrator.worker.celery.inbound import receive_starts
 from orchestrator.worker.celery.outbox import publish_outbox
-from orchestrator.worker.celery.transport import broker_url
 from orchestrator.worker.duties.pace import Pace
 from orchestrator.worker.shared import Shared
 
@@ -35,8 +35,7 @@ class Consumer:
     def __init__(self, app: Celery, shared: Shared, consumer: Any) -> None:
         self._app, self._shared, self._consumer = app, shared, consumer
         self.queues = shared.queues
-        same_url = app.conf.broker_url == broker_url(shared.redis_url)
-        self.direct = same_url and not app.conf.broker_transport_options.get("global_keyprefix")
+        self.direct = is_the_store(app, shared)
 
     def processes(self) -> int:
         return int(self._consumer.controller.concurrency)

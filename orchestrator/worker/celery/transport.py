@@ -3,10 +3,10 @@
 import base64
 import json
 import logging
+from collections.abc import Mapping
 from queue import Empty
 from typing import Any
 
-import kombu
 import redis
 from kombu.transport import redis as stock
 
@@ -23,21 +23,20 @@ OPTIONS = {
 }
 
 
-def broker_url(url: str) -> str:
-    """kombu has its own spelling for a Unix socket."""
-    return (
-        url.replace("unix://", "redis+socket://", 1).replace("?db=", "?virtual_host=")
-        if url.startswith("unix://")
-        else url
-    )
-
-
 class _Channel(stock.Channel):  # type: ignore[misc]
+    def __init__(self, transport: "Transport", **options: Any) -> None:
+        self._arguments = dict(transport.connection_arguments)
+        if self._arguments:
+            self.connection_class = self.connection_class_ssl = self._arguments.pop("connection_class")
+        # kombu's other keys contain the name of a queue or an exchange, and so the namespace's hash tag.
+        self.keyprefix_binding_deadlines = transport.prefix + stock.Channel.keyprefix_binding_deadlines
+        super().__init__(transport, **options)
+
     def _connparams(self, *arguments: Any, **options: Any) -> Any:
         # After a restart of Redis, a busy worker asks a closed channel, and the stock AttributeError ends the worker.
         if self.connection is None or self.connection.client is None:
             raise redis.ConnectionError("The channel is closed")
-        return super()._connparams(*arguments, **options)
+        return super()._connparams(*arguments, **options) | self._arguments
 
     def _brpop_read(self, **options: Any) -> Any:
         try:
@@ -49,8 +48,11 @@ class _Channel(stock.Channel):  # type: ignore[misc]
             raise Empty from None
 
 
-class _Transport(stock.Transport):  # type: ignore[misc]
+class Transport(stock.Transport):  # type: ignore[misc]
     Channel = _Channel
+    connection_arguments: Mapping[str, Any] = {}
+    """They override what kombu reads from its URL."""
+    prefix = ""
 
     def _deliver(self, message: Any, queue: str) -> None:
         # Once kombu has counted a message against the prefetch, one that Celery trips over takes a slot for good.
@@ -67,9 +69,3 @@ def _check_task(message: dict[str, Any]) -> None:
         case "application/json", str(), None | [_, _], [list(), dict(), dict() | None]:
             return
     raise ValueError("It is not in the form of a task")
-
-
-class Connection(kombu.Connection):  # type: ignore[misc]
-    def get_transport_cls(self) -> Any:
-        found = super().get_transport_cls()
-        return _Transport if found is stock.Transport else found

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.errors import OrchestratorError, UnavailableError
+from orchestrator.store import health
 from orchestrator.store.connection import NewerFormatError
 from orchestrator.store.protocol.commands import Beat
 from orchestrator.store.protocol.records import WorkerRecord
@@ -176,7 +177,7 @@ class Supervisor:
         if beat["elected"]:
             self._elected.set()
         if flows is not None:
-            for warning in self._upkeep.durability_warnings():
+            for warning in health.risks(shared.store, shared.settings):
                 logger.warning("%s", warning)
         self._announced = beat["announced"] or not self._flows
 

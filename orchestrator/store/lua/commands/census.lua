@@ -12,6 +12,7 @@ update(K.config, 'mixed', args.mixed and 1)
 -- Nothing is taken away on a count that has missed a worker.
 if tonumber(call('HGET', K.upkeep, 'roster') or 0) == args.roster then
   update(K.config, 'webhook', args.webhook and 1)
+  if next(args.slots) then update(K.config, 'replicas', args.most_replicas > 0 and args.most_replicas) end
   update(K.upkeep, 'counted', args.roster)
 end
 return reply({})

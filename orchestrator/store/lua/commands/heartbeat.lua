@@ -18,6 +18,7 @@ if lapsed or call('HGET', K.workers, args.worker) ~= args.about then
   if about.archive then call('HSETNX', K.config, 'archive', P.NO_ARCHIVE_YET) end
   for _, queue in ipairs(args.queues) do call('HSETNX', K.config, 'slots ' .. queue, about.slots) end
 end
+if args.least_replicas > tonumber(config.replicas or 0) then call('HSET', K.config, 'replicas', args.least_replicas) end
 if args.direct and not config.direct then call('HSET', K.config, 'direct', 1) end
 if config.direct and not args.direct then call('HDEL', K.config, 'direct') end
 
