@@ -2,13 +2,14 @@
 
 import argparse
 import functools
+import math
 import statistics
 import subprocess
 import sys
 
 from benchmarks import ours
 
-WORKLOADS = {"chain": 200, "fanout": 1000, "runs": 300, "resume": 1000}
+WORKLOADS = {"calls": 1000, "chain": 200, "fanout": 1000, "runs": 300, "resume": 1000}
 
 
 def peer(module, workload, n):
@@ -23,9 +24,11 @@ ROWS = {
     "dbos": functools.partial(peer, "dbos_steps"),
     "langgraph": functools.partial(peer, "langgraph_sqlite"),
     "bare-celery": functools.partial(peer, "floor"),
-    "with-task-events": functools.partial(ours.seconds, task_events=True),
+    "without-task-events": functools.partial(ours.seconds, task_events=False),
+    "one-in-flight": functools.partial(ours.seconds, in_flight=1),
     "with-everysec": functools.partial(ours.seconds, fsync="everysec"),
 }
+WITHOUT_CALLS = {"celery-canvas", "langgraph", "bare-celery", "one-in-flight"}
 
 
 def main():
@@ -39,7 +42,8 @@ def main():
     for _ in range(options.repeats):  # In rounds, so that a slow minute of the machine falls on every row alike.
         for workload, n in WORKLOADS.items():
             for row in times:
-                times[row][workload].append(ROWS[row](workload, n))
+                skipped = workload == "calls" and row in WITHOUT_CALLS
+                times[row][workload].append(math.nan if skipped else ROWS[row](workload, n))
                 print(f"{row} {workload} {n}: {times[row][workload][-1]:.3f} s", file=sys.stderr)
     base = {workload: statistics.median(found) for workload, found in times["orchestrator"].items()}
     print("| Seconds (and times ours) |", " | ".join(f"{workload} {n}" for workload, n in WORKLOADS.items()), "|")

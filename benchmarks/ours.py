@@ -1,4 +1,4 @@
-"""Time one workload on orchestrator: a Redis that syncs every write, and one worker of two slots."""
+"""Time one workload on orchestrator, set as in Compose: a Redis that syncs every write, and two pool processes."""
 
 import contextlib
 import time
@@ -11,7 +11,7 @@ PATIENCE = 1200
 
 @contextlib.contextmanager
 def warm_cluster(**options):
-    with Cluster(["benchmarks.workloads"], **options) as cluster:
+    with Cluster(["benchmarks.workloads"], **{"task_events": True, "in_flight": 500} | options) as cluster:
         cluster.worker()
         measure(cluster, "runs", 10)
         yield cluster

@@ -19,6 +19,15 @@ def doze(node_input):
     return node_input + 1
 
 
+async def slow_call(node_input):
+    await asyncio.sleep(1)
+    return node_input + 1
+
+
+async def calls_at_once(ctx: Context, node_input):
+    return await asyncio.gather(*(ctx.run_node(slow_call, x) for x in range(node_input)))
+
+
 async def in_turn(ctx: Context, node_input):
     x = 0
     for _ in range(node_input):
@@ -42,6 +51,7 @@ async def approval(ctx: Context, node_input):
 
 chain = Workflow(name="chain", edges=[(START, in_turn)])
 fanout = Workflow(name="fanout", edges=[(START, at_once)])
+calls = Workflow(name="calls", edges=[(START, calls_at_once)])
 runs = Workflow(name="runs", edges=[(START, lookups)])
 resume = Workflow(name="resume", edges=[(START, approval)])
 items = Workflow(name="items", edges=[(START, node(inc, name="each", parallel_worker=True))])

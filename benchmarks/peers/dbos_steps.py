@@ -21,6 +21,17 @@ async def inc(x):
     return x + 1
 
 
+@DBOS.step()
+async def slow_call(x):
+    await asyncio.sleep(1)
+    return x + 1
+
+
+@DBOS.workflow()
+async def calls(n):
+    return await asyncio.gather(*map(slow_call, range(n)))
+
+
 @DBOS.workflow()
 async def chain(n):
     x = 0
@@ -116,7 +127,7 @@ async def measure(workload, n, waiting):
         await DBOS.register_queue_async(QUEUE, polling_interval_sec=POLL)
         await (await DBOS.enqueue_workflow_async(QUEUE, lookups, 0)).get_result()
     await runs(10)
-    job = answer(waiting) if waiting else {"chain": chain, "fanout": fanout, "runs": runs}[workload](n)
+    job = answer(waiting) if waiting else {"chain": chain, "fanout": fanout, "calls": calls, "runs": runs}[workload](n)
     with stopwatch():
         result = await job
     assert result == expected(workload, n)

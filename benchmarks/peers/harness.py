@@ -14,6 +14,7 @@ def expected(workload, n):
     return {
         "chain": n,
         "fanout": list(range(1, n + 1)),
+        "calls": list(range(1, n + 1)),
         "runs": [3 * i + 7 for i in range(n)],
         "resume": n * (n + 1) // 2 + ANSWER + 1,
     }[workload]

@@ -31,14 +31,20 @@ async def inc(x: int) -> int:
     return x + 1
 
 
-async def step(x):
-    return await workflow.execute_activity(inc, x, start_to_close_timeout=timedelta(minutes=2))
+@activity.defn
+async def slow_call(x: int) -> int:
+    await asyncio.sleep(1)
+    return x + 1
 
 
-async def parallel(xs):
+async def step(x, kind=inc):
+    return await workflow.execute_activity(kind, x, start_to_close_timeout=timedelta(minutes=2))
+
+
+async def parallel(xs, kind=inc):
     results = []
     for i in range(0, len(xs), WINDOW):
-        results += await asyncio.gather(*map(step, xs[i : i + WINDOW]))
+        results += await asyncio.gather(*(step(x, kind) for x in xs[i : i + WINDOW]))
     return results
 
 
@@ -57,6 +63,13 @@ class Fanout:
     @workflow.run
     async def run(self, n: int) -> list[int]:
         return await parallel(range(n))
+
+
+@workflow.defn
+class Calls:
+    @workflow.run
+    async def run(self, n: int) -> list[int]:
+        return await parallel(range(n), slow_call)
 
 
 @workflow.defn
@@ -91,8 +104,9 @@ async def work(address):
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     client = await Client.connect(address)
-    workflows = [Chain, Fanout, Lookups, Approval]
-    async with Worker(client, task_queue=QUEUE, workflows=workflows, activities=[inc]):
+    workflows = [Chain, Fanout, Calls, Lookups, Approval]
+    activities = {"activities": [inc, slow_call], "max_concurrent_activities": 1000}
+    async with Worker(client, task_queue=QUEUE, workflows=workflows, **activities):
         await stop.wait()
 
 
@@ -145,7 +159,8 @@ async def measure(address, workload, n):
     with process(*worker):
         await runs(10)
         if workload != "resume":
-            return await timed(runs(n) if workload == "runs" else run(Chain if workload == "chain" else Fanout, n))
+            flows = {"chain": Chain, "fanout": Fanout, "calls": Calls}
+            return await timed(runs(n) if workload == "runs" else run(flows[workload], n))
         handle = await start(Approval, n)
         async with asyncio.timeout(600):
             while not await handle.query(Approval.is_waiting):

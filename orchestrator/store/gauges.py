@@ -29,6 +29,7 @@ class Gauges:
     stuck: int
     workers: int
     busy_slots: int
+    in_flight: int
     timer_lag_seconds: float
     inbound: int | None
     """None when the broker is elsewhere."""
@@ -48,6 +49,7 @@ def read(store: Store) -> Gauges:
     with store.guard() as redis:
         stats, memory = redis.hgetall(store.keys.stats), queries.info(store, "memory")
         live = redis.zrangebyscore(store.keys.leases, now, "+inf")
+        held = _each(redis, "HKEYS", [store.keys.held + worker for worker in live])
         workers = queries.workers(store)
         flows = sorted(redis.hkeys(store.keys.flows))
         backlogs = {name: int(size) for name, size in _named(stats, "backlog").items()}
@@ -75,7 +77,8 @@ def read(store: Store) -> Gauges:
             failures=_by_node(stats, "failures"),
             stuck=redis.zcard(f"{store.keys.runs}stuck:"),
             workers=len(workers),
-            busy_slots=sum(_each(redis, "HLEN", [store.keys.held + worker for worker in live])),
+            busy_slots=sum(len({slot.rpartition(":")[0] or slot for slot in slots}) for slots in held),
+            in_flight=sum(map(len, held)),
             timer_lag_seconds=age(_lowest(redis, store.keys.timers)),
             inbound=redis.llen(inbound) if redis.hexists(store.keys.config, "direct") else None,
             parked=redis.hlen(store.keys.parked),
