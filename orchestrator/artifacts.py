@@ -43,6 +43,22 @@ class Artifacts:
                 "Give every worker the same ORCHESTRATOR_ARTIFACTS_URL: a shared folder or an object store."
             ) from None
 
+    def files(self, scope: str) -> list[str]:
+        files, folder = self._folder(scope)
+        try:
+            return list(files.ls(folder, detail=False, refresh=True))
+        except FileNotFoundError:
+            return []
+
+    def delete(self, scope: str, paths: list[str]) -> None:
+        """Those that `files` gave, and then the folder if it is empty."""
+        files, folder = self._folder(scope)
+        for path in paths:
+            with contextlib.suppress(FileNotFoundError):
+                files.rm_file(path)
+        with contextlib.suppress(OSError):
+            files.rmdir(folder)
+
     def drop(self, scope: str) -> None:
         files, folder = self._folder(scope)
         with contextlib.suppress(FileNotFoundError):

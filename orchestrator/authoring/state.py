@@ -52,6 +52,12 @@ class State:
         self._recorder.write(key, text)
         self._lend(key, value, text)
 
+    def __delitem__(self, key: str) -> None:
+        if key not in self:
+            raise KeyError(key)
+        self._recorder.write(key, None)
+        self._lent.pop(key, None)
+
     def __contains__(self, key: object) -> bool:
         return isinstance(key, str) and self._recorder.read(key) is not None
 
@@ -63,12 +69,20 @@ class State:
             self[key] = default
         return self[key]
 
+    def pop(self, key: str, default: Any = None) -> Any:
+        """As `get`, and the key is deleted."""
+        value = self.get(key, default)
+        if key in self:
+            del self[key]
+        return value
+
     def update(self, values: Mapping[str, Any] | None = None, /, **more: Any) -> None:
         for key, value in {**(values or {}), **more}.items():
             self[key] = value
 
     def to_dict(self) -> dict[str, Any]:
-        return {key: self[key] for key in self._recorder.keys() if key.isprintable()}  # noqa: SIM118
+        keys = self._recorder.keys()
+        return {key: self[key] for key in keys if key.isprintable() and key in self}
 
     def __repr__(self) -> str:
         """As people are shown it, with sensitive values masked."""

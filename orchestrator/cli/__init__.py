@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import doctor, parked, questions, runs, serve, source, starting, worker
+from orchestrator.cli import doctor, parked, questions, runs, serve, shared_state, source, starting, worker
 from orchestrator.cli.options import Exit
 from orchestrator.cli.terminal import clean
 from orchestrator.errors import OrchestratorError
@@ -34,7 +34,7 @@ def about(
     """
 
 
-for module in (starting, runs, questions, source, worker, serve, parked, doctor):
+for module in (starting, runs, questions, shared_state, source, worker, serve, parked, doctor):
     module.register(app)
 
 

@@ -18,7 +18,7 @@ from orchestrator.errors import (
     WorkflowDataError,
 )
 from orchestrator.settings import Settings, check_value_size
-from orchestrator.store import archiving, queries
+from orchestrator.store import archiving, queries, shedding
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.statuses import ENDED
@@ -80,8 +80,8 @@ def start(
     reply = store.call(commands.Start(
         key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
         spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
-        user=f"u{digest(flow, user_id)}" if user_id else session, by=by or user_id, starter=_person(by or user_id),
-        labels=checked_labels(labels) or None,
+        user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
+        starter=_person(by or user_id), labels=checked_labels(labels) or None,
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
@@ -172,6 +172,7 @@ def answer(
 
 def cancel(store: Store, run_id: str, by: str | None) -> None:
     _change(store, commands.Cancel(run=queries.run_key(run_id), by=by), run_id, "Only an open run can be cancelled.")
+    shedding.shed_if_full(store, queries.run_key(run_id))
 
 
 def retry(store: Store, run_id: str, by: str | None) -> None:

@@ -87,6 +87,7 @@ class AsyncClient:
     cancel_runs = _in_thread(Client.cancel_runs)
     requests = _in_thread(Client.requests)
     answer = _in_thread(Client.answer)
+    delete_state = _in_thread(Client.delete_state)
     workers = _in_thread(Client.workers)
     close = _in_thread(Client.close)
 

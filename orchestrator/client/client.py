@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, Self, TypeVar
 
-from orchestrator.client import actions, audit_log, bulk, erasure, search, story
+from orchestrator.client import actions, audit_log, bulk, erasure, search, shared_state, story
 from orchestrator.client.deployment import Deployment
 from orchestrator.client.models import (
     AuditEntry,
@@ -145,6 +145,11 @@ class Client:
         deployment.patiently(
             lambda: actions.answer(deployment.store, deployment.settings, request_id, value, by, opened_at)
         )
+
+    def delete_state(self, flow: str, *keys: str, user_id: str | None = None, by: str | None = None) -> int:
+        """Delete `app:` keys, or a user's `user:` keys: with none named, all of those. Gives how many there were."""
+        store = self._deployment_.store
+        return self._deployment_.patiently(lambda: shared_state.delete(store, flow, keys, user_id, by))
 
     def workers(self) -> list[Worker]:
         return self._deployment_.patiently(self._deployment_.views.workers)

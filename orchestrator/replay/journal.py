@@ -19,6 +19,29 @@ SAME, OWN = 0, 1
 """In place of a value that was read: as it was last read, or as this parent last wrote it."""
 
 
+@dataclasses.dataclass(frozen=True, eq=False, slots=True)
+class Grown:
+    """A value that was read, as the beginning of the one read before and then the rest. It is noted as a pair."""
+
+    before: "str | Grown"
+    kept: int
+    rest: str
+
+    def text(self, known: "tuple[Grown, str] | None") -> str:
+        """`known` is an earlier one with its text, which saves going back further."""
+        links: list[Grown] = []
+        link: str | Grown = self
+        while isinstance(link, Grown):
+            if known and link is known[0]:
+                link = known[1]
+            else:
+                links.append(link)
+                link = link.before
+        for grown in reversed(links):
+            link = link[: grown.kept] + grown.rest
+        return link
+
+
 class Completion(NamedTuple):
     position: int
     child: str
@@ -66,8 +89,9 @@ class Journal:
         self.revivable: dict[str, Completion] = {}
         self.cancels: list[str] = []
         self.numbers: collections.Counter[str] = collections.Counter()
-        self.reads: dict[tuple[int, str], str | int | None] = {}
+        self.reads: dict[tuple[int, str], str | int | Grown | None] = {}
         self.last_read: dict[str, str | None] = {}
+        self._last_noted: dict[str, Any] = {}
         self.patches: set[str] = set()
         self.inherited_effects: collections.Counter[tuple[int, str]] = collections.Counter()
         self._effects: list[tuple[int, str]] = []
@@ -97,8 +121,13 @@ class Journal:
                 self.numbers[call.name] = max(self.numbers[call.name], int(call.run_id))
             self._acted = note["seen"]
         for position, key, value in note.get("reads", ()):
-            if value != OWN:
-                value = self.last_read[key] = self.last_read[key] if value == SAME else value
+            if isinstance(value, list):
+                self.last_read[key] = (self.last_read[key] or "")[: value[0]] + value[1]
+                value = self._last_noted[key] = Grown(self._last_noted[key], *value)
+            elif value == SAME:
+                value = self._last_noted[key]
+            elif value != OWN:
+                self.last_read[key] = self._last_noted[key] = value
             self.reads[position, key] = value
         self.cancels += note.get("cancels", ())
         self.patches.update(note.get("patches", ()))

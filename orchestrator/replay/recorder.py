@@ -5,15 +5,25 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from orchestrator.replay.journal import OWN, SAME, START, Journal
+from orchestrator.replay.journal import OWN, SAME, START, Grown, Journal
 from orchestrator.values.codec import first_form
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.growth import head
+
+
+class StoredState(Protocol):
+    mixed: bool
+    """Whether a worker that cannot read a `Grown` value may be about."""
+
+    def get(self, name: str) -> str | None: ...
+    def all(self) -> dict[str, str]: ...
 
 
 class Host(Protocol):
     """The engine's side. A dry run gives one that changes nothing."""
 
-    def load_state(self) -> dict[str, str]: ...
+    @property
+    def state(self) -> StoredState: ...
     def latest_output(self, name: str) -> str | None: ...
     def run_input(self) -> str: ...
     def now_ms(self) -> int: ...
@@ -26,6 +36,7 @@ class Effects:
     """What has to commit with the next call, or with the result."""
 
     writes: dict[str, str] = dataclasses.field(default_factory=dict)
+    """An empty text deletes its key."""
     said: list[tuple[str, str]] = dataclasses.field(default_factory=list)
     usage: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
     note: dict[str, list[Any]] = dataclasses.field(default_factory=lambda: collections.defaultdict(list))
@@ -42,7 +53,8 @@ class Recorder:
         self._journal = journal
         self._seen: dict[str, str | None] = {}
         self._unsaved: dict[str, str] = {}
-        self._own: dict[str, str] = {}
+        self._own: dict[str, str | None] = {}
+        self._expanded: dict[str, tuple[Grown, str]] = {}
         self._noted: dict[str, str | None] = {}
         self._patches: dict[str, bool] = {}
         self._said = 0
@@ -64,27 +76,37 @@ class Recorder:
         elif value == OWN:
             value = read()
             self.effects.note["reads"].append([self.position, key, self._shortened(key, value)])
-        assert not isinstance(value, int)
+        elif isinstance(value, Grown):
+            self._expanded[key] = value, value.text(self._expanded.get(key))
+            value = self._expanded[key][1]
+        assert not isinstance(value, int | Grown)
         self._seen[key] = value
         return value
 
-    def _shortened(self, key: str, value: str | None) -> str | int | None:
+    def _shortened(self, key: str, value: str | None) -> str | int | list[Any] | None:
         if key in self._own and self._own[key] == value:
             return OWN
         last = self._noted if key in self._noted else self._journal.last_read
-        same = key in last and last[key] == value
+        same, kept = key in last and last[key] == value, head(last.get(key) or "")
         self._noted[key] = value
-        return SAME if same else value
+        if same:
+            return SAME
+        if kept and value and value.startswith(kept) and not self.host.state.mixed:
+            return [len(kept), value[len(kept) :]]
+        return value
 
     def read(self, key: str) -> str | None:
-        return self.recorded(f"={key}", lambda: self.effects.writes.get(key) or self.host.load_state().get(key))
+        writes = self.effects.writes
+        return self.recorded(f"={key}", lambda: writes[key] or None if key in writes else self.host.state.get(key))
 
     def keys(self) -> list[str]:
-        listed = self.recorded("keys", lambda: "\x1f".join(sorted({*self.host.load_state(), *self.effects.writes})))
+        listed = self.recorded("keys", lambda: "\x1f".join(sorted({*self.host.state.all(), *self.effects.writes})))
         return sorted({*(listed.split("\x1f") if listed else ()), *(key[1:] for key in self._own)})
 
-    def write(self, key: str, value: str) -> None:
-        self._seen[f"={key}"] = self._own[f"={key}"] = self._unsaved[key] = value
+    def write(self, key: str, value: str | None) -> None:
+        """None deletes it, though `keys` may still list it."""
+        self._seen[f"={key}"] = self._own[f"={key}"] = value
+        self._unsaved[key] = value or ""
 
     def save_writes(self) -> None:
         """From here on the writes so far survive a failure."""

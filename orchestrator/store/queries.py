@@ -11,7 +11,7 @@ from redis import ResponseError
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord, WorkerRecord
-from orchestrator.values.digest import name_digest
+from orchestrator.values.digest import digest, name_digest
 
 
 def run_key(run_id: str) -> str:
@@ -26,6 +26,10 @@ def request_id(key: str, nonce: str, execution: str, name: str) -> str:
 def fields(store: Store, key: str, names: Sequence[str]) -> list[str | None]:
     with store.guard() as redis:
         return redis.hmget(store.keys.run + key, names) if names else []
+
+
+def user_scope(flow: str, user_id: str) -> str:
+    return f"u{digest(flow, user_id)}"
 
 
 def scopes(key: str, run: RunRecord) -> dict[str, str]:
@@ -99,6 +103,17 @@ def all_runs(store: Store, status: str) -> Iterator[tuple[str, RunRecord]]:
     while cursor is not None:
         found, cursor = runs(store, status, None, cursor, 500)
         yield from found
+
+
+def run_keys(store: Store, status: str, at_once: int) -> Iterator[list[str]]:
+    """In pages, oldest first."""
+    cursor = None
+    while True:
+        found, cursor = _page(store, f"{store.keys.runs}{status}:", cursor, at_once, newest_first=False)
+        if found:
+            yield found
+        if cursor is None:
+            return
 
 
 def open_requests(store: Store, index: str, cursor: int | None, limit: int) -> tuple[list[str], int | None]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from orchestrator.settings import Settings, to_be_shared
-from orchestrator.store import census
+from orchestrator.store import census, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import WorkerRecord
@@ -16,6 +16,7 @@ from orchestrator.values.digest import dumps
 
 logger = logging.getLogger("orchestrator")
 
+_RESUMED_AT_ONCE = 20
 _CENSUS_SECONDS = 1  # Workers of the release come and go without a mark on the roster.
 
 
@@ -32,12 +33,13 @@ def _report(failures: dict[str, str]) -> None:
         )  # fmt: skip
 
 
-def announce(store: Store, flows: dict[str, dict[str, Any]], sensitive: Collection[str]) -> None:
+def announce(store: Store, flows: dict[str, dict[str, Any]], sensitive: Collection[str]) -> int:
+    """Gives the edition."""
     # start.lua looks for a problem at the head of the text, to spare itself the parsing.
     told = {
         name: dumps(dict(sorted(flow.items(), key=lambda field: field[0] != "problem"))) for name, flow in flows.items()
     }
-    store.call(commands.Announce(flows=told, sensitive=sorted(sensitive)))
+    return store.call(commands.Announce(flows=told, sensitive=sorted(sensitive)))[0]["edition"]
 
 
 class Upkeep:
@@ -48,12 +50,14 @@ class Upkeep:
         self._told: WorkerRecord = {"replicas": store.replicas, "settings": to_be_shared(settings)}
         self._counted: tuple[int, int] | None = None
         self._next_census = 0.0
+        self._announced_in: int | None = None
+        self._resumed_in: int | None = None
 
     def heartbeat(
         self, about: WorkerRecord, direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> commands.Beat:
         if flows:
-            announce(self.store, flows, sensitive)
+            self._announced_in = announce(self.store, flows, sensitive)
         about = about | {"version": library_version(), "retention_ms": self._own_retention_ms} | self._told
         beat = commands.Heartbeat(
             worker=self.worker,
@@ -61,6 +65,7 @@ class Upkeep:
             queues=about["queues"],
             lease_ms=self._lease_ms,
             direct=direct,
+            edition=self._announced_in,
             least_replicas=self.store.replicas,
         )
         return self.store.call(beat)[0]
@@ -94,11 +99,18 @@ class Upkeep:
         swept = self.store.call(sweep)[0]
         _report(swept["failures"])
         if self._counted != (swept["roster"], swept["alive"]) or time.monotonic() >= self._next_census:
-            workers = census.take(self.store, swept["roster"])
+            workers, edition = census.take(self.store, swept["roster"], self._lease_ms)
             self._counted, self._next_census = (swept["roster"], swept["alive"]), time.monotonic() + _CENSUS_SECONDS
             own = self._own_retention_ms
             self._retention_ms = min([own, *(about.get("retention_ms", own) for about in workers)])
+            if edition != self._resumed_in:
+                self._resume_stuck()
+                self._resumed_in = edition
         return swept
+
+    def _resume_stuck(self) -> None:
+        for some in queries.run_keys(self.store, "stuck", _RESUMED_AT_ONCE):
+            _report(self.store.call(commands.ResumeStuck(runs=some))[0]["failures"])
 
     def retire(self, queues: Collection[str]) -> None:
         """Also repeats the oldest messages, among which are any that this worker fetched and did not start."""

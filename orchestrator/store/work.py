@@ -1,6 +1,7 @@
 """What a pool process does to Redis: claim, read, commit."""
 
 import dataclasses
+import functools
 import itertools
 import json
 import logging
@@ -14,10 +15,12 @@ from orchestrator.store import queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import ExecutionRecord, RequestRecord, RunRecord
+from orchestrator.store.state import LongValues, StateView
 
 logger = logging.getLogger("orchestrator")
 T = TypeVar("T")
 _RELEASES_AT_ONCE = 100
+_REQUESTS_AT_ONCE = 100
 
 
 @dataclasses.dataclass(slots=True)
@@ -28,7 +31,6 @@ class Lease:
     id: str
     execution: ExecutionRecord
     run: RunRecord
-    requests: list[RequestRecord]
     now: int
     spec: str
     input: str
@@ -37,6 +39,8 @@ class Lease:
     """If set, `entries` begin at this position, and the spec and input are left out."""
     parent_task: int | None
     """Set if it stands for a message: the number in the id of its parent's task."""
+    requests: list[RequestRecord] = dataclasses.field(default_factory=list)
+    """Once `Reader.read_requests` has read them."""
     since: float = dataclasses.field(default_factory=time.monotonic)
 
     @property
@@ -55,12 +59,9 @@ def _leases(reply: commands.Leases, strings: list[str]) -> list[Lease]:
     leases, start = [], 0
     for header in reply.get("leases", ()):
         own, start = strings[start : start + header["strings"]], start + header["strings"]
-        execution, requests = header["execution"], header.get("requests", [])
-        for id, request in zip(execution.get("requests", ()), requests, strict=True):
-            request["id"] = id
         entries: Any = list(zip(own[2::2], own[3::2], strict=True))
         leases.append(Lease(
-            header["key"], header["id"], execution, header["run"], requests, reply["now"], own[0], own[1], entries,
+            header["key"], header["id"], header["execution"], header["run"], reply["now"], own[0], own[1], entries,
             header.get("first"), header.get("parent_task"),
         ))  # fmt: skip
     return leases
@@ -85,6 +86,7 @@ class Reader:
 
     def __init__(self, store: Store) -> None:
         self.store = store
+        self.long_values = LongValues()
 
     def read(self, key: str, id: str, known: commands.Known | None = None) -> Lease | None:
         return next(
@@ -121,8 +123,21 @@ class Reader:
     def record(self, key: str, id: str) -> ExecutionRecord:
         return json.loads(self.field(key, f"x{id}") or "{}")  # type: ignore[no-any-return]
 
-    def state(self, lease: Lease) -> dict[str, str]:
-        return patiently(lambda: queries.state(self.store, lease.key, lease.run))
+    def read_requests(self, lease: Lease) -> None:
+        """There may be too many for a script to give. They are at least as new as the lease."""
+        ids, lease.requests = lease.execution.get("requests", []), []
+        for start in range(0, len(ids), _REQUESTS_AT_ONCE):
+            some = ids[start : start + _REQUESTS_AT_ONCE]
+            texts = patiently(functools.partial(queries.fields, self.store, lease.key, [f"q{id}" for id in some]))
+            lease.requests += [json.loads(text) | {"id": id} for id, text in zip(some, texts, strict=True) if text]
+
+    def state(self, lease: Lease) -> StateView:
+        return StateView(
+            lease.key,
+            lambda command: patiently(lambda: self.store.call(command)),
+            lambda: patiently(lambda: queries.state(self.store, lease.key, lease.run)),
+            self.long_values,
+        )
 
     def latest_output(self, lease: Lease, name: str) -> str | None:
         id = lease.id
@@ -212,7 +227,9 @@ class Holder(Reader):
     ) -> tuple[list[tuple[bool, Lease | None]], list[Lease]]:
         """For each turn, whether it took effect and what to run next; and what was taken, as `Commit` describes."""
         try:
-            reply, leases = self._call(commands.Commit, blobs, turns=turns, **taking)
+            reply, leases = self._call(commands.Commit, blobs, turns=[*map(self.long_values.shorten, turns)], **taking)
+            if reply.get("changed"):
+                reply, leases = self._call(commands.Commit, blobs, turns=turns, **taking)
         except FullError:
             reply, leases = self._call(commands.CommitWhenFull, blobs, turns=turns) if turns else ({}, [])
         self._slots.difference_update(turn["token"].split(" ")[1] for turn in turns)

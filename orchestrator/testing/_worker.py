@@ -10,7 +10,6 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
-from orchestrator.artifacts import Artifacts
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.settings import Settings
 from orchestrator.store import queries, work
@@ -20,6 +19,8 @@ from orchestrator.store.protocol.commands import Finished
 from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.store.work import Holder, Lease
+from orchestrator.worker.code_version import code_version
+from orchestrator.worker.duties.unwanted import drop_unwanted
 from orchestrator.worker.executor import Executor, Observer
 from orchestrator.worker.slot import Slot
 from orchestrator.worker.slots import Slots
@@ -66,6 +67,7 @@ class Worker:
         self.doubling = False
         self.wants_more: Callable[[], bool] = lambda: settings.in_flight > 1
         self._store, self._settings, self._catalog, self._name = store, settings, catalog, name
+        self._code = f"{name}-{code_version(catalog)}"
         self._upkeep = Upkeep(store, name, settings)
         self._doubles: collections.deque[str] = collections.deque()
         self._processes = (f"{uuid.uuid4().hex[:6]}{number}" for number in itertools.count())
@@ -85,12 +87,13 @@ class Worker:
 
     def beat(self, announce: bool = False) -> None:
         about: WorkerRecord = {
-            "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True,
+            "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True, "code": self._code,
             "flows": sorted(self._catalog.flows), "archive": bool(self._settings.archive_url),
         }  # fmt: skip
         # As with a separate broker, the messages of every queue then come to one list, in the order of sending.
         flows = self._catalog.announcements() if announce else None
-        self._upkeep.heartbeat(about, False, flows, self._catalog.sensitive)
+        if not self._upkeep.heartbeat(about, False, flows, self._catalog.sensitive)["announced"] and not announce:
+            self.beat(announce=True)
 
     def take_message(self) -> bool:
         """False if there was none. A double comes late: after the message that follows its original."""
@@ -130,9 +133,7 @@ class Worker:
         """Seconds until the next timer, if there is one."""
         while True:
             swept = self._upkeep.sweep()
-            for scope in swept["dropped"]:
-                Artifacts(self._settings).drop(scope)
-            if swept.get("wait_ms") != 0:
+            if not drop_unwanted(self._store, self._settings) and swept.get("wait_ms") != 0:
                 return swept["wait_ms"] / 1000 if "wait_ms" in swept else None
 
     def now(self) -> float:

@@ -1,6 +1,7 @@
 """An execution's requests: how they are stored, and what their answers mean for its next turn."""
 
 import json
+from collections.abc import Iterable
 from typing import Any, cast
 
 from orchestrator.authoring.nodes import BaseNode
@@ -15,10 +16,11 @@ from orchestrator.values.schema import masked, sensitive_names
 from orchestrator.values.sensitive import MASK, Secrets
 
 
-def request_record(lease: Lease, question: Question, again: bool) -> commands.Question:
+def request_record(lease: Lease, question: Question, again: bool, together: bool) -> commands.Question:
     record: commands.Question = {
         "id": request_id(lease.key, lease.run["nonce"], lease.id, question.name),
         "again": again,
+        "together": together,
         "name": dumps(question.name),
         "body": dumps(question.body),
         "shown": dumps(question.shown | {"node": lease.execution["path"]}),
@@ -32,11 +34,17 @@ def request_record(lease: Lease, question: Question, again: bool) -> commands.Qu
     return cast(commands.Question, {name: value for name, value in record.items() if value})
 
 
+def reruns(node: BaseNode, names: Iterable[str]) -> bool:
+    """Whether an answer to one of these makes the body run. If not, the answers are the output."""
+    return bool(node.rerun_on_resume) or any(name.startswith(CONFIRMATION) for name in names)
+
+
 class Answers:
     def __init__(self, lease: Lease) -> None:
         self._record = lease.execution
         self._answered = {request["id"]: request for request in lease.requests if request["status"] == "answered"}
-        self._awaited = [request for request in lease.requests if request["id"] in self._record.get("asked", ())]
+        asked = set(self._record.get("asked", ()))
+        self._awaited = [request for request in lease.requests if request["id"] in asked]
 
     def refused(self) -> commands.Turn | None:
         """The arguments that reopen a request whose answer a Python validator refuses."""
@@ -55,9 +63,7 @@ class Answers:
         return None
 
     def reruns(self, node: BaseNode) -> bool:
-        """Whether an answer makes the body run. If not, the answers are the output."""
-        names = (json.loads(request["name"]) for request in self._awaited)
-        return not self._awaited or bool(node.rerun_on_resume) or any(name.startswith(CONFIRMATION) for name in names)
+        return not self._awaited or reruns(node, (json.loads(request["name"]) for request in self._awaited))
 
     def still_awaited(self, node: BaseNode) -> commands.Turn | None:
         """The arguments that go on waiting, if there is nothing to act on yet."""

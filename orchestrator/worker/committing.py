@@ -7,6 +7,7 @@ from orchestrator.replay.calls import Cancel, Dispatch
 from orchestrator.store.protocol.commands import Known, Order, Turn
 from orchestrator.store.work import Lease
 from orchestrator.values.digest import digest, dumps
+from orchestrator.worker import asking
 from orchestrator.worker.slot import Batch, Slot
 from orchestrator.worker.slots import Slots
 from orchestrator.worker.verdict import Verdict
@@ -22,6 +23,7 @@ def commit(slots: Slots, slot: Slot, verdict: Verdict, known: dict[str, Known]) 
     Effects go with the first piece and the outcome with the last. After a crash in between, the replay finds
     the remaining calls unrecorded and makes them.
     """
+    requests = _change_requests(slots, slot, verdict)
     pieces = list(_pieces(verdict.commands))
     for index, commands in enumerate(pieces):
         if not (lease := slot.lease):
@@ -33,13 +35,32 @@ def commit(slots: Slots, slot: Slot, verdict: Verdict, known: dict[str, Known]) 
         if verdict.instance:
             turn |= _parent_part(verdict, lease, commands, batch, first, last)
         if last:
-            turn |= verdict.turn | {"outcome": verdict.outcome}
+            turn |= verdict.turn | requests | {"outcome": verdict.outcome}
             if verdict.result is not None:
                 turn["result"] = batch.blob(verdict.result)
         now_known = known if last else {lease.id: lease.known(10**12)}
         token = lease.execution["token"]
         slot.commit(batch, {"run": lease.key, "id": lease.id, "token": token, "turn": turn, "known": now_known})
     return slot.took
+
+
+def _change_requests(slots: Slots, slot: Slot, verdict: Verdict) -> Turn:
+    """Gives the piece that goes with the outcome. After a crash before that, the node runs and asks again."""
+    if (lease := slot.lease) and verdict.outcome == "ask":
+        pieces = asking.to_ask(verdict.turn, lease.requests)
+    elif lease and lease.requests and verdict.outcome == "retry":
+        slots.holder.read_requests(lease)
+        pieces = asking.to_retry(lease.requests)
+    else:
+        return {}
+    for piece in pieces[:-1]:
+        if lease := slot.lease:
+            turn: Turn = piece | {"outcome": "more", "ran": verdict.turn.get("ran", False)}
+            known, token = {lease.id: lease.known(10**12)}, lease.execution["token"]
+            slot.commit(
+                slots.open_batch(), {"run": lease.key, "id": lease.id, "token": token, "turn": turn, "known": known}
+            )
+    return pieces[-1]
 
 
 def _pieces(commands: list[Dispatch | Cancel]) -> Iterator[list[Dispatch | Cancel]]:

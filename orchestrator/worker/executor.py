@@ -130,6 +130,7 @@ class Executor:
             instance = None
         if not instance and not self._holder.fill(lease):
             return Verdict("interrupted")
+        self._holder.read_requests(lease)
         try:
             node = instance.node if instance else self._catalog.resolve(lease.spec)[0]
             suspect = record.get("losses", 0) >= ALONE_AFTER_LOSSES

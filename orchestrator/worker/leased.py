@@ -13,6 +13,7 @@ from orchestrator.replay.replay import Body, Diverged, Outcome, Overrun, Raised,
 from orchestrator.settings import Settings
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.commands import Known
+from orchestrator.store.state import StateView
 from orchestrator.store.work import Holder, Lease, Reader
 from orchestrator.values.codec import Packed
 from orchestrator.worker.slot import Slot
@@ -28,11 +29,11 @@ class LeaseHost:
 
     def renew(self, lease: Lease) -> None:
         self.lease = lease
-        self._state: dict[str, str] | None = None
+        self._state: StateView | None = None
 
-    def load_state(self) -> dict[str, str]:
-        if self._state is None:
-            self._state = self.reader.state(self.lease)
+    @property
+    def state(self) -> StateView:
+        self._state = self._state or self.reader.state(self.lease)
         return self._state
 
     def latest_output(self, name: str) -> str | None:

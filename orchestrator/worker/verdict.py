@@ -18,8 +18,10 @@ from orchestrator.values.codec import Packed, plain
 from orchestrator.values.digest import dumps
 from orchestrator.values.failures import capture
 from orchestrator.values.sensitive import Secrets
-from orchestrator.worker.answers import request_record
+from orchestrator.worker.answers import request_record, reruns
 from orchestrator.worker.leased import LeasedInstance
+
+_MANY_QUESTIONS = 100
 
 
 @dataclasses.dataclass
@@ -59,7 +61,7 @@ def timed_out(node: BaseNode, lease: Lease) -> Verdict:
 
 
 def missing_code(lease: Lease, error: Exception) -> Verdict:
-    summary = f"No worker can run {lease.execution['path']}. {error}. Deploy the code that has it, then retry the run."
+    summary = f"No worker can run {lease.execution['path']}. {error}. Deploy the code that has it, and the run goes on."
     return Verdict("hand_back", {"summary": summary})
 
 
@@ -135,8 +137,10 @@ def _returned(instance: LeasedInstance) -> Verdict:
     route = "" if instance.route is None else dumps(instance.route)
     if not instance.questions:
         return Verdict("complete", result=f"{route}\n{instance.result.text}")
+    together = len(instance.questions) > _MANY_QUESTIONS and not reruns(instance.node, instance.questions)
     questions = [
-        request_record(instance.host.lease, asked, again=name in answers) for name, asked in instance.questions.items()
+        request_record(instance.host.lease, asked, name in answers, together)
+        for name, asked in instance.questions.items()
     ]
     turn: Turn = {"questions": questions, "used": len(answers.keys() - instance.questions.keys()), "route": route}
     return Verdict("ask", turn, ending={"asked": True})
@@ -153,14 +157,10 @@ def _check_limits(
                 f"The run would pass the limit of {settings.max_steps:,} steps in {lease.execution['path']}. "
                 "End the loop, split the work into several runs, or raise ORCHESTRATOR_MAX_STEPS."
             )
-    if effects.writes:
-        before = instance.host.load_state()
-        size = sum(len(key) + len(value) for key, value in (before | effects.writes).items())
-        grew = any(len(value) > len(before.get(key, "")) for key, value in effects.writes.items())
-        if grew and size > settings.max_state_bytes:
-            largest = max(effects.writes, key=lambda key: len(effects.writes[key]))
-            raise LimitError(
-                f"Writing {largest!r} would make the state {size:,} bytes, past the limit of "
-                f"{settings.max_state_bytes:,}. Keep large data in an artifact (ctx.save_artifact), or raise "
-                "ORCHESTRATOR_MAX_STATE_BYTES."
-            )
+    if effects.writes and (size := instance.host.state.size_past(settings.max_state_bytes, effects.writes)):
+        largest = max(effects.writes, key=lambda key: len(effects.writes[key]))
+        raise LimitError(
+            f"Writing {largest!r} would make the state {size:,} bytes, past the limit of "
+            f"{settings.max_state_bytes:,}. Keep large data in an artifact (ctx.save_artifact), or raise "
+            "ORCHESTRATOR_MAX_STATE_BYTES."
+        )

@@ -115,6 +115,20 @@ class ReadState(Command[Reply]):
     scopes: list[str]  # Their names and values follow the reply.
 
 
+class DeleteState(Command[Reply]):
+    scope: str
+    names: list[str] | None
+    by: str | None
+    detail: str  # For the audit log. The reply's is the number of keys.
+
+
+class Shed(Command[Reply]):
+    run: str
+    nonce: str
+    fields: dict[str, str]  # Of the run's hash, with what is to stand there.
+    warning: str
+
+
 class ReadAudit(Command[Reply]):
     run: str | None
     after: str | None  # A sortable id.
@@ -123,6 +137,27 @@ class ReadAudit(Command[Reply]):
 
 
 # From a pool process.
+
+
+class Head(TypedDict, total=False):
+    """The beginning of a long value,"""
+
+    bytes: int
+    sha1: str
+    rest: str  # and in a write what follows it.
+
+
+class KeyRead(TypedDict, total=False):
+    size: int  # Of all the run's state, in bytes.
+    mixed: bool
+    whole: bool  # All names and values follow. If not, the one value does,
+    kept: bool  # without its head.
+
+
+class ReadKey(Command[KeyRead]):
+    run: str
+    name: str
+    head: Head | None
 
 
 class Known(TypedDict):
@@ -140,7 +175,6 @@ class Described(TypedDict, total=False):
     id: str
     execution: ExecutionRecord
     run: RunRecord  # The part that a turn needs.
-    requests: list[RequestRecord]
     strings: int  # How many follow for it.
     first: int  # If set, the entries begin here, as the rest is `Known`, and the spec and input are empty.
     after: int  # The number of the turn that it follows,
@@ -148,6 +182,7 @@ class Described(TypedDict, total=False):
 
 
 class Leases(Reply, total=False):
+    changed: bool  # A `grown` value is not as the caller thought, so nothing was done.
     leases: list[Described]
     took: list[bool]  # For each turn, whether it took effect.
 
@@ -178,6 +213,7 @@ class Turn(TypedDict, total=False):
     outcome: str  # A function of lua/lib/outcomes.lua.
     ran: bool  # Its body did.
     writes: dict[str, str]
+    grown: dict[str, Head]  # Further writes.
     labels: dict[str, str]
     said: list[tuple[str, str]]
     usage: dict[str, int]
@@ -195,7 +231,11 @@ class Turn(TypedDict, total=False):
     summary: str  # Of an error.
     delay_ms: int  # Until the retry.
     cancel_children: bool
-    questions: list[Question]  # A new one has a body.
+    closing: list[str]  # Requests that are no longer wanted,
+    questions: list[Question]  # and those to open. A new one has a body.
+    asked: list[str]  # All that it waits for,
+    open: int  # of which it takes so many to be open.
+    due: bool  # It has an answer or a lapse still to act on.
     used: int
     route: str
     request: str  # The one to open again,
@@ -273,7 +313,11 @@ class Release(Command[Reply]):
 # From a worker's main process.
 
 
-class Announce(Command[Reply]):
+class Announced(TypedDict):
+    edition: int
+
+
+class Announce(Command[Announced]):
     flows: dict[str, str]
     sensitive: list[str]
 
@@ -281,7 +325,7 @@ class Announce(Command[Reply]):
 class Beat(TypedDict):
     now: int
     overdue: dict[str, int]  # For each queue with a long-unclaimed message, the time of the latest claimed one.
-    announced: bool
+    announced: bool  # If not, the caller has to announce its flows again.
     elected: bool  # The caller is to sweep.
     workers: int
     holding: bool  # One of its slots has a lease.
@@ -293,6 +337,7 @@ class Heartbeat(Command[Beat]):
     queues: list[str]
     lease_ms: int
     direct: bool
+    edition: int | None  # As its announcement gave it.
     least_replicas: int = 0
 
 
@@ -302,7 +347,6 @@ class Swept(TypedDict, total=False):
     roster: int  # It and the number of workers that are
     alive: int  # change when a census is due.
     failures: dict[str, str]  # Why each item failed that did.
-    dropped: dict[str, bool]  # Scopes of state whose artifacts are to go.
 
 
 class Sweep(Command[Swept]):
@@ -311,13 +355,15 @@ class Sweep(Command[Swept]):
     retention_ms: int
 
 
-class Census(Command[Reply]):
+class Census(Command[Announced]):
     roster: int
     slots: dict[str, int]  # For each queue,
     code: dict[str, str]  # as are the versions of the code, with spaces between.
     webhook: bool
     mixed: bool
     most_replicas: int
+    absent: list[str]  # Announced flows that no worker has,
+    absent_ms: int  # and how long each may stay so.
 
 
 class Resent(TypedDict):
@@ -328,6 +374,15 @@ class Resent(TypedDict):
 class Resend(Command[Resent]):
     queue: str
     before: int
+
+
+class ResumeStuck(Command[Resent]):
+    runs: list[str]
+
+
+class TakeUnwanted(Command[Reply]):
+    most: int  # The scopes follow the reply.
+    hold_ms: int
 
 
 class Retire(Command[Reply]):

@@ -13,6 +13,7 @@ A run is one hash, `run` + its key (a digest of its id), with these fields:
 
 FORMAT = 1
 ROOT = "root"
+STATE_SIZE = "\tsize"
 NO_ARCHIVE_YET = "?"  # `Config.archive`, until a worker has reached the archive.
 ALL_RECALLED = "all"
 DEFAULT_QUEUE = "orchestrator"
@@ -62,8 +63,11 @@ class Keys:
         self.workers = p + "workers"  # Hash of WorkerRecords.
         # Hash. "sweeper" is the elected worker, until "expiry". "roster" counts changes among the workers, and the
         # census is of the one "counted". "code QUEUE" has the versions of the code that serve a queue.
+        # "edition" counts changes among those, and flows that were withdrawn.
         self.upkeep = p + "upkeep"
         self.flows = p + "flows"  # Hash: what workers have announced of each flow.
+        self.absent = p + "absent"  # Hash: since when no worker has had an announced flow.
+        self.unwanted = p + "unwanted"  # Sorted set: scopes whose artifacts are to go, by time of the next try.
         self.sensitive = p + "sensitive"  # Set: names of fields that are masked.
         self.audit = p + "audit"  # Stream of AuditRecords, with the actions that the first release knows.
         self.audit_by_run = p + "audit-by-run"  # Sorted by text: "run key:entry id".

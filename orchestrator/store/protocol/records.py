@@ -23,6 +23,8 @@ class RunRecord(TypedDict, total=False):
     user_id: str
     by: str
     starter: str  # `by`, in the form in which names are compared.
+    unstuck: bool  # The arrival of code has retried it, and nobody has since.
+    shed: bool  # Its large values were dropped.
     retried: str  # The nonce of the latest retry.
     total: int  # Executions, timers aside;
     finished: int  # those that have ended;
@@ -83,6 +85,8 @@ class ExecutionRecord(TypedDict, total=False):
     requests: list[str]  # All that it has opened;
     asked: list[str]  # those that it waits for;
     used: int  # and how many answers it has seen and keeps.
+    woken: bool  # One that it meant to close had been answered.
+    closing: int  # The number of the next to close, in a round of reaping.
     route: str  # What it gave with its questions.
     labels: dict[str, str]
     order: int  # Its place in their index.
@@ -114,6 +118,7 @@ class RequestRecord(TypedDict, total=False):
     shown_default: str
     exclude_starter: bool
     separate: str
+    together: bool  # One of very many, all of which its execution needs before it acts.
     status: Literal["open", "answered", "expired", "closed"]
     order: int  # Its place in the indexes. Each opening has its own.
     opened: int

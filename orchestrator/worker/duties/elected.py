@@ -6,6 +6,7 @@ from typing import NamedTuple
 from orchestrator.client import erasure
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.unwanted import drop_unwanted
 
 
 class Duty(NamedTuple):
@@ -20,5 +21,6 @@ class Duty(NamedTuple):
 
 
 DUTIES: list[Duty] = [
+    Duty("deletion of artifacts", drop_unwanted, 0.5),
     Duty("erasure", erasure.finish, 2),
 ]

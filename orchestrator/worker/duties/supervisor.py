@@ -1,6 +1,5 @@
 """The threads of a worker's main process. No node runs there, so a busy node cannot cost the worker its lease."""
 
-import concurrent.futures
 import functools
 import logging
 import threading
@@ -8,7 +7,6 @@ import time
 from collections.abc import Callable
 from typing import Any, Protocol
 
-from orchestrator.artifacts import Artifacts
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.store import health
 from orchestrator.store.connection import NewerFormatError
@@ -54,14 +52,13 @@ class Supervisor:
         self._processes = ProcessWatch(shared)
         self._flows = shared.catalog.announcements()
         self._code = code_version(shared.catalog)
-        self._announced = self._consuming = self._holding = False
+        self._announced = self._warned = self._consuming = self._holding = False
         self._elected = threading.Event()
         self._pace = Pace()
         self._next_beat = 0.0
         self._beat: Beat | None = None
         self._stop = threading.Event()
         self._threads: dict[str, threading.Thread] = {}
-        self._artifact_thread = concurrent.futures.ThreadPoolExecutor(1)
 
     def start(self) -> None:
         self._tell_pool()
@@ -143,8 +140,6 @@ class Supervisor:
             swept = self._upkeep.sweep()
             if not swept["elected"]:
                 self._elected.clear()
-            for scope in swept["dropped"]:
-                self._artifact_thread.submit(self._drop_artifacts, scope)
             self._stop.wait(min((swept.get("wait_ms", 1000) + 1) / 1000, _TICK_SECONDS))
 
     def _while_elected(self, duty: Duty) -> None:
@@ -176,13 +171,8 @@ class Supervisor:
         self._holding, self._pace.workers = beat["holding"], beat["workers"]
         if beat["elected"]:
             self._elected.set()
-        if flows is not None:
+        if not self._warned:
+            self._warned = True
             for warning in health.risks(shared.store, shared.settings):
                 logger.warning("%s", warning)
         self._announced = beat["announced"] or not self._flows
-
-    def _drop_artifacts(self, scope: str) -> None:
-        try:
-            Artifacts(self._shared.settings).drop(scope)
-        except Exception as error:
-            logger.warning("The artifacts of an expired run were left behind: %r", error)

@@ -67,7 +67,7 @@ def reads(ctx):
 WRITTEN = {"a": 1, "b": 2, "items": ["x", "y", "z"]}
 
 
-@graph(output=[1, 3, True, False, WRITTEN, ["__delitem__", "pop", "keys"]], state=WRITTEN)
+@graph(output=[1, 3, True, False, WRITTEN, ["keys"]], state=WRITTEN)
 def state_is_written_read_and_changed_in_place():
     return [(START, writes, changes_in_place, reads)]
 

@@ -7,7 +7,7 @@ local q = run and load_request(run, args.id)
 if not q then return refuse('unknown') end
 if q.status == 'answered' and q.who == (args.who or '') and q.answer == args.answer then return reply({}) end
 if q.status == 'answered' and q.who then return refuse('answered', q.by) end
-if q.status == 'closed' or (q.status == 'open' and doomed(load(run, q.execution))) then return refuse('closed', run.status) end
+if q.status == 'closed' or (q.status == 'open' and is_doomed_request(q)) then return refuse('closed', run.status) end
 if q.status ~= 'open' then return refuse('late') end
 if q.deadline and now >= q.deadline then
   expire_request(q)

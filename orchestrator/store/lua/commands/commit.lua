@@ -1,9 +1,10 @@
 #!lua
 -- Record what leased executions did. Gives the caller's next leases: for each turn the same execution or its parent,
 -- if that has to run now, and then those whose messages it took.
---include records messages saving leases claims describe taking turns
+--include records messages saving leases claims describe taking turns growth
 
 if not in_step() then return refuse('step') end
+if not complete_writes(args.turns) then return reply({changed = true}) end
 local took, given = {}, {}
 
 for n, finished in ipairs(args.turns) do

@@ -28,7 +28,8 @@ for _, queue in ipairs(args.queues) do
     overdue[queue] = tonumber(config['claimed ' .. queue] or 0)
   end
 end
+local announced = call('EXISTS', K.flows) == 1 and args.edition == tonumber(call('HGET', K.upkeep, 'edition') or 0)
 return reply({
-  now = now, overdue = overdue, announced = call('EXISTS', K.flows) == 1, elected = elect(),
+  now = now, overdue = overdue, announced = announced, elected = elect(),
   workers = call('ZCARD', K.leases), holding = call('EXISTS', K.held .. args.worker) == 1,
 })

@@ -6,7 +6,12 @@ local run = open_run(args.run)
 if not run then return refuse('unknown') end
 if run.erased then return refuse('status', 'erased') end
 if run.retried == args.nonce then return reply({}) end
-if run.status ~= 'failed' and run.status ~= 'stuck' then return refuse('status', run.status) end
+local unstuck = run.unstuck and run.status ~= 'cancelled'
+run.unstuck = nil
+if run.status ~= 'failed' and run.status ~= 'stuck' then
+  -- Whoever deploys the missing code and then retries has not erred, though the deploy was enough.
+  return unstuck and save_and_reply({}) or refuse('status', run.status)
+end
 local stuck = run.stuck or {}
 run.error, run.stuck, run.retried = nil, nil, args.nonce
 set_run_status(run, 'running')

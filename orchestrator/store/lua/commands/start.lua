@@ -17,7 +17,9 @@ for name in pairs(args.labels or {}) do
 end
 local announced = call('HGET', K.flows, args.flow)
 if not announced and call('EXISTS', K.flows) == 1 then return refuse('unknown') end
-if announced and announced:sub(1, 10) == '{"problem"' then return refuse('problem', cjson.decode(announced).problem) end
+if announced and announced:sub(1, 10) == '{"problem"' and call('ZCOUNT', K.leases, now, '+inf') > 0 then
+  return refuse('problem', cjson.decode(announced).problem)
+end
 
 if not config.format then call('HSET', K.config, 'format', P.FORMAT) end
 local run = adopt_run(args.key, {

@@ -33,7 +33,7 @@ end
 local fire = {}
 
 function fire.wake(x)
-  if x.status == 'sleeping' then x = finish(x, 'completed', '') elseif x.status ~= 'delayed' then return end
+  if x.status == 'sleeping' then x = finish(x, 'completed', '') elseif x.status ~= 'delayed' and x.status ~= 'asking' then return end
   if x then enqueue(x) end
 end
 
@@ -43,7 +43,8 @@ function fire.timeout(x)
 end
 
 function fire.request(q)
-  if q.status == 'open' and not doomed(load(q.run, q.execution)) then expire_request(q) end
+  charge(q)
+  if q.status == 'open' and not is_doomed_request(q) then expire_request(q) end
 end
 
 local function fire_timer(timer)
@@ -57,6 +58,7 @@ local function fire_timer(timer)
 end
 
 for _, timer in ipairs(due(K.timers, now, 50)) do
+  if allowance < 50 then break end -- The rest is left for cancelling.
   if not isolate('the timer ' .. timer, function() fire_timer(timer) end) then
     call('ZADD', K.timers, now + SET_ASIDE_MS, timer)
   end
@@ -77,13 +79,9 @@ while budget > 0 do
 end
 more = more or budget <= 0
 
-local dropped = {}
 for _, key in ipairs(budget > 0 and due(K.ended, now - args.retention_ms, 50) or {}) do
-  local scope
-  if not isolate('the expiry ' .. key, function() scope = expire(key) end) then
+  if not isolate('the expiry ' .. key, function() expire(key) end) then
     call('ZADD', K.ended, now - args.retention_ms + SET_ASIDE_MS, key)
-  elseif scope then
-    dropped[scope] = true
   end
 end
 more = unindex() or more
@@ -95,5 +93,4 @@ return reply({
   roster = tonumber(call('HGET', K.upkeep, 'roster') or 0),
   alive = call('ZCOUNT', K.leases, now, '+inf'),
   failures = failures,
-  dropped = dropped,
 })

@@ -16,13 +16,8 @@ local function describe(x, known, out)
     out[#out + 1] = result
     bytes = bytes + #entry + #result
   end
-  local requests
-  for n, id in ipairs(x.requests or {}) do
-    requests = requests or {}
-    requests[n] = load_record(run, 'q', id)
-  end
   return {
-    key = run.key, id = x.id, execution = x, first = warm and first or nil, strings = #out - before, requests = requests,
+    key = run.key, id = x.id, execution = x, first = warm and first or nil, strings = #out - before,
     run = {
       id = run.id, flow = run.flow, nonce = run.nonce, session = run.session, user = run.user, total = run.total,
       session_id = run.session_id, user_id = run.user_id,

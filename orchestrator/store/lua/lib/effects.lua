@@ -1,5 +1,5 @@
 -- What a turn did: its writes, messages and calls.
---include records state history scheduling endings
+--include records state history scheduling endings requests
 
 -- Idempotent by the child's id: start it, leave it if it runs or has its result, revive it if it did not finish.
 local function dispatch(x, order)
@@ -40,6 +40,7 @@ local function record_turn(x, turn)
     x.time_left = turn.timeout_ms
     tick(x)
   end
+  if turn.closing then change_requests(x, turn) end
   for id, spec in pairs(turn.specs or {}) do call('HSETNX', run.hash, 's' .. id, spec) end
   for _, order in ipairs(turn.calls or {}) do
     if order.cancel then cancel(load(run, order.id)) else dispatch(x, order) end

@@ -1,11 +1,9 @@
 -- How executions end, and come back to life.
 --include records timers history scheduling requests
 
-local UNANSWERED = {open = true, expired = true}
-
 -- Cancelling is done in bounded rounds by `reap`. Until then `doomed` keeps the descendants from acting.
 local function cancel_children(x)
-  if not x.open then return end
+  if not x.open and not x.closing then return end
   if not x.reap then
     add(x.run, 'reaping', 1)
     call('LPUSH', K.reaping, x.run.key .. ' ' .. x.id)
@@ -23,11 +21,17 @@ local function doomed(x)
   return false
 end
 
+-- Whether a request can no longer be answered, though reaping has yet to close it.
+local function is_doomed_request(q)
+  local x = q.run.reaping and load(q.run, q.execution)
+  return has_ended(q.run) or x and (x.reap and x.closing or doomed(x))
+end
+
 local function close(x, status)
   set_status(x, status)
   stop_clock(x)
   set_load(x, nil)
-  close_requests(x, UNANSWERED)
+  x.closing = close_requests(x, 1)
   cancel_children(x)
   x.ended, x.cancelled, x.need = now, nil, nil
   if not x.delay then add(x.run, 'finished', 1) end
@@ -42,7 +46,8 @@ local function cancel(x)
   if has_ended(x) then return end
   if x.status == 'running' and not x.journal then
     x.cancelled, x.interrupt = true, true
-    return close_requests(x, UNANSWERED)
+    close_requests(x, 1)
+    return
   end
   settle(close(x, 'cancelled'))
 end
@@ -54,12 +59,16 @@ local function reap_first(budget)
   local key, id = job:match('(%S+) (%S+)')
   local run = open_run(key)
   local x = run and load(run, id)
+  if x and x.closing then
+    x.closing = close_requests(x, x.closing)
+    if x.closing then return 0 end
+  end
   while x and x.reap and x.open and x.reap <= x.children do
     local field = 'x' .. get(run, 'k' .. id .. ':' .. x.reap)
     x.reap = x.reap + 1
     local loaded, child = run.records[field], load(run, field:sub(2))
     if has_ended(child) then run.records[field] = loaded else cancel(child) end
-    budget = budget - 1
+    budget = allowance > 0 and budget - 1 or 0
     if budget <= 0 or call('LINDEX', K.reaping, 0) ~= job then return budget end
   end
   call('LPOP', K.reaping)

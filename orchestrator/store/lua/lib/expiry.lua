@@ -30,5 +30,6 @@ local function expire(key)
   index_run(run, 'ZREM', '')
   index_run(run, 'ZREM', run.status)
   if config.archive then call('HSETNX', K.archive, 'partial', 1) end
-  return remove_run(run)
+  local scope = remove_run(run)
+  if scope then call('ZADD', K.unwanted, now, scope) end
 end

@@ -28,7 +28,6 @@ function outcomes.retry(x, turn)
   log(x.run, 'retry', x.id, turn.summary)
   count('retries', x)
   add(x, 'retries', 1)
-  close_requests(x, {expired = true})
   if turn.cancel_children then cancel_children(x) end
   next_generation(x, x.attempt + 1)
   delay(x, turn.delay_ms)
@@ -45,43 +44,23 @@ end
 
 -- Wait for people.
 function outcomes.ask(x, turn)
-  local wanted, ids = {}, {}
-  x.requests = x.requests or {}
-  for n, question in ipairs(turn.questions) do
-    local id, again = question.id, question.again
-    local q = load_request(x.run, id)
-    wanted[id], ids[n], question.id, question.again = true, id, nil, nil
-    if not q then table.insert(x.requests, id) end
-    if not q or q.status == 'closed' or again then
-      if question.body then
-        question.execution, question.person = x.id, q and q.person or nil
-        q = adopt(x.run, 'q' .. id, id, question)
-      end
-      q.deadline = nil
-      open_request(q)
-    end
-  end
-  close_requests(x, UNANSWERED, wanted)
   if turn.ran then
     next_generation(x, 1)
     x.route = turn.route
     cancel_children(x)
   end
-  x.asked, x.used = ids, turn.used
-  local settled = 0
-  for _, id in ipairs(x.requests) do
-    local status = load_request(x.run, id).status
-    if status == 'answered' or status == 'expired' then settled = settled + 1 end
-  end
-  if settled > turn.used then return enqueue(x) end
+  local due = turn.due or x.woken or count_open(x.run, turn.asked) < turn.open
+  x.asked, x.used, x.woken = turn.asked, turn.used, nil
+  if due then return enqueue(x) end
   set_status(x, 'asking')
   set_load(x, P.WAITING)
   settle(parent_of(x))
 end
 
+-- `refused` stays only if the code is missing, for the command `resume_stuck`.
 function outcomes.stuck(x, turn)
   set_status(x, 'stuck')
-  x.refused, x.refused_since = nil, nil
+  x.refused_since = nil
   if has_ended(x.run) then return end
   x.run.stuck = x.run.stuck or {}
   table.insert(x.run.stuck, x.id)
@@ -92,7 +71,7 @@ end
 -- This worker lacks the code. The run is stuck once each version of the code that serves the queue has said so.
 function outcomes.hand_back(x, turn)
   local about = cjson.decode(call('HGET', K.workers, args.worker) or '{}')
-  x.refused, x.refused_since = x.refused or {}, x.refused_since or now
+  if not x.refused_since then x.refused, x.refused_since = {}, now end
   x.refused[about.code or args.worker] = true
   local roster, counted, versions = unpack(call('HMGET', K.upkeep, 'roster', 'counted', 'code ' .. x.queue))
   local hopeless = roster == counted and now - x.refused_since >= math.min(args.lease_ms, 3000)
