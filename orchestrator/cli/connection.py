@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from orchestrator.client.client import Client
-    from orchestrator.client.views import Views
+    from orchestrator.client.records import Records
     from orchestrator.settings import Settings
     from orchestrator.store.connection import Store
 
@@ -18,7 +18,7 @@ class Connection:
     """Changes go through `client`. Whatever is printed comes from `views`, which masks sensitive values."""
 
     client: "Client"
-    views: "Views"
+    views: "Records"
     store: "Store"
     settings: "Settings"
 
@@ -32,7 +32,8 @@ def connect() -> Iterator[Connection]:
     # Imports are most of a short command's time. They leave no garbage, so the collector is kept off what they make.
     gc.disable()
     from orchestrator.client.client import Client
-    from orchestrator.client.views import UnknownIdError, Views
+    from orchestrator.client.records import Records
+    from orchestrator.client.views import UnknownIdError
 
     gc.freeze()
     gc.enable()
@@ -43,10 +44,13 @@ def connect() -> Iterator[Connection]:
 
     with ShortLivedClient() as client:
         deployment = client._deployment_
+        views = Records(deployment.store, deployment.settings, masked=True)
         try:
-            yield Connection(client, Views(deployment.store, masked=True), deployment.store, deployment.settings)
+            yield Connection(client, views, deployment.store, deployment.settings)
         except UnknownIdError as error:
             if deployment.embedded:
                 place = f"this is the embedded server in {deployment.settings.data_dir}"
                 raise UnknownIdError(f"{error}\nWith no ORCHESTRATOR_REDIS_URL set, {place}.") from None
             raise
+        finally:
+            views.close()

@@ -1,16 +1,16 @@
 """The commands on runs that exist: `list`, `show`, `cancel`, `retry` and `export`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from enum import StrEnum
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import hints
+from orchestrator.cli import filters, hints
 from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.options import TABLE_ROWS, AsJson, By, Limit, RunId, login_name
+from orchestrator.cli.options import AsJson, By, Limit, RunId, login_name
+from orchestrator.cli.records import first
 from orchestrator.cli.terminal import (
     brief,
     duration,
@@ -27,7 +27,10 @@ from orchestrator.cli.terminal import (
 from orchestrator.errors import ConflictError
 
 if TYPE_CHECKING:
+    from orchestrator.client.bulk import Change
+    from orchestrator.client.client import Run
     from orchestrator.client.models import RunInfo, RunSummary
+    from orchestrator.client.search import RunFilter
 
 _VALUE_WIDTH = 100
 _LONGEST_VALUE = 20_000
@@ -43,6 +46,10 @@ class Status(StrEnum):
     cancelled = "cancelled"
 
 
+StatusFilter = Annotated[Status | None, typer.Option(help="Only runs with this status.")]
+OneRun = Annotated[str | None, typer.Argument(metavar="[RUN_ID]", help="The run's id. Filters pick many instead.")]
+
+
 class TableFormat(StrEnum):
     csv = "csv"
     json = "json"
@@ -55,20 +62,24 @@ def register(app: typer.Typer) -> None:
 
 
 def list_runs(
-    status: Annotated[Status | None, typer.Option(help="Only runs with this status.")] = None,
-    flow: Annotated[str | None, typer.Option(metavar="NAME", help="Only runs of this flow.")] = None,
+    status: StatusFilter = None,
+    flow: filters.Flow = None,
+    label: filters.Labels = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     limit: Limit = None,
     as_json: AsJson = False,
 ) -> None:
     """List runs, newest first."""
+    from orchestrator.client import search
+
+    wanted = search.RunFilter.parse(flow, status, label or (), since, until)
     with connect() as connection:
-        found = _runs(connection, status, flow, 500 if as_json else TABLE_ROWS + 1)
-        shown = list(islice(found, limit or (None if as_json else TABLE_ROWS)))
-        more = next(found, None) is not None
+        shown, more = first(lambda *page: search.runs(connection.views, wanted, *page), limit, as_json)
     if as_json:
         return print_json([run.model_dump(mode="json") for run in shown])
     if not shown:
-        return say("No run matches." if status or flow else "There are no runs.")
+        return say("No run matches." if wanted else "There are no runs.")
     print_table(
         ["RUN", "FLOW", "STATUS", "STEPS", "REQUESTS", "STARTED", "TOOK"],
         (
@@ -78,14 +89,6 @@ def list_runs(
     )
     if more:
         remark("There are older runs. Raise --limit to see them.")
-
-
-def _runs(connection: Connection, status: str | None, flow: str | None, size: int) -> Iterator["RunSummary"]:
-    page = connection.views.runs(status, flow, None, size)
-    yield from page.items
-    while page.next:
-        page = connection.views.runs(status, flow, page.next, size)
-        yield from page.items
 
 
 def _steps(run: "RunSummary") -> str:
@@ -114,7 +117,7 @@ def show(
     with connect() as connection:
         info = connection.views.info(run_id)
         longest = None if full or as_json else _LONGEST_VALUE
-        tree = read_tree(connection.views, run_id, node, offset, limit, longest)
+        tree = read_tree(connection.views, run_id, node, offset or 0 if info.archived else offset, limit, longest)
         if as_json:
             return print_json(info.model_dump(mode="json") | {"tree": tree.as_json()})
         _print_head(info, full)
@@ -132,6 +135,12 @@ def _print_head(info: "RunInfo", full: bool) -> None:
     say(
         f"Started {moment(info.started_at)}{by}; {_steps(info)} steps" + (f" in {_took(info)}" if info.ended_at else "")
     )
+    if info.labels:
+        say(f"Labels: {brief(info.labels, None)}")
+    if info.erased_at:
+        say(f"Its data was erased at {moment(info.erased_at)}.", "yellow")
+    elif info.archived:
+        say("This is the archive's copy, which has only the executions with labels.", "dim")
     if info.error:
         say(f"Error: {info.error}", "red")
     for label, fields in (("State", info.state), ("Usage", info.usage)):
@@ -145,18 +154,47 @@ def _print_head(info: "RunInfo", full: bool) -> None:
     say()
 
 
-def cancel(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
-    """Cancel an open run. What it has done stays done."""
-    with connect() as connection:
-        connection.client.run(run_id).cancel(by=by or login_name())
-        _report_change(connection, run_id, as_json)
+def cancel(
+    run_id: OneRun = None,
+    status: StatusFilter = None,
+    flow: filters.Flow = None,
+    label: filters.Labels = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    yes: filters.Yes = False,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Cancel an open run, or all that the filters pick. What they have done stays done."""
+    picked = filters.picked(run_id, flow, status, label, since, until)
+    _change("cancel", lambda run: run.cancel(by=by or login_name()), picked, yes, as_json)
 
 
-def retry(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
-    """Go on with a failed or stuck run, keeping all that finished."""
+def retry(
+    run_id: OneRun = None,
+    status: StatusFilter = None,
+    flow: filters.Flow = None,
+    label: filters.Labels = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    yes: filters.Yes = False,
+    by: By = None,
+    as_json: AsJson = False,
+) -> None:
+    """Go on with a failed or stuck run, or all that the filters pick, keeping all that finished."""
+    picked = filters.picked(run_id, flow, status, label, since, until)
+    _change("retry", lambda run: run.retry(by=by or login_name()), picked, yes, as_json)
+
+
+def _change(
+    change: "Change", act: Callable[["Run"], None], picked: "str | RunFilter", yes: bool, as_json: bool
+) -> None:
     with connect() as connection:
-        connection.client.run(run_id).retry(by=by or login_name())
-        _report_change(connection, run_id, as_json)
+        if isinstance(picked, str):
+            act(connection.client.run(picked))
+            _report_change(connection, picked, as_json)
+        else:
+            filters.change_all(connection, change, picked, lambda id: act(connection.client.run(id)), yes, as_json)
 
 
 def _report_change(connection: Connection, run_id: str, as_json: bool) -> None:
@@ -184,6 +222,8 @@ def export(
         raise ConflictError(f"Results are written as CSV or JSON, not {suffix}. Name the file .csv or .json.")
     with connect() as connection:
         info = connection.views.info(run_id)
+    if info.erased_at:
+        raise ConflictError(f"The run {run_id!r} has been erased, so it has no results.")
     if info.status != "completed":
         raise ConflictError(
             f"The run {run_id!r} is {info.status}, and only a completed run has results. "

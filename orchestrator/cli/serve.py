@@ -1,13 +1,11 @@
-"""`serve`, `dev`, `token` and `audit`."""
+"""`serve`, `dev` and `token`."""
 
 import contextlib
 import dataclasses
 import importlib.util
 import signal
-import sys
 from collections.abc import Iterator
-from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
@@ -20,7 +18,7 @@ Port = Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="0 takes 
 
 
 def register(app: typer.Typer) -> None:
-    for function in (serve, dev, audit):
+    for function in (serve, dev):
         app.command()(function)
     group = typer.Typer(no_args_is_help=True, help="Create, list and revoke the tokens of the HTTP service.")
     group.command("create")(create_token)
@@ -118,28 +116,3 @@ def revoke_token(
     with connect() as connection:
         for token in access.revoke(connection.store, which):
             say(f"Revoked {token.id} of {token.name}.")
-
-
-def audit(
-    run_id: Annotated[str | None, typer.Argument(metavar="[RUN_ID]", help="Only this run's entries.")] = None,
-    format: Annotated[Literal["csv", "jsonl"], typer.Option(help="CSV, or one JSON object a line.")] = "csv",
-    as_json: AsJson = False,
-    after: Annotated[str | None, typer.Option(metavar="ID", help="Only entries after the one with this id.")] = None,
-    output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to a file.")] = None,
-) -> None:
-    """Export the audit log, oldest first."""
-    from orchestrator.web.exports import audit_text
-
-    with connect() as connection:
-        parts = audit_text(connection.views, run_id, "json" if as_json else format, after)
-        first = next(parts)  # A refusal comes before an earlier export is overwritten.
-        try:
-            file = output.open("wb") if output else contextlib.nullcontext(sys.stdout.buffer)
-        except OSError as error:
-            raise OrchestratorError(f"Cannot write {output}: {error.strerror}. Choose another place.") from None
-        with file as target:
-            # Excel needs the mark to read a CSV file as UTF-8.
-            target.write(
-                first.encode("utf-8-sig" if output and format == "csv" and not as_json else "utf-8", "replace")
-            )
-            target.writelines(part.encode("utf-8", "replace") for part in parts)

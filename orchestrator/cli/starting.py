@@ -29,6 +29,9 @@ NewRunId = Annotated[
 State = Annotated[str | None, typer.Option(metavar="JSON", help="The first state, as an object.")]
 SessionId = Annotated[str | None, typer.Option(metavar="ID", help="Share state with the other runs of this session.")]
 UserId = Annotated[str | None, typer.Option(metavar="ID", help="Whose user: state the run sees.")]
+NewLabels = Annotated[
+    list[str] | None, typer.Option("--label", metavar="NAME=VALUE", help="Label the run. It may be repeated.")
+]
 DryRunFlag = Annotated[
     bool, typer.Option("--dry-run", help="Show what was read and what the flow would do, and do not start it.")
 ]
@@ -53,6 +56,7 @@ def run(
     state: State = None,
     session_id: SessionId = None,
     user_id: UserId = None,
+    label: NewLabels = None,
     by: By = None,
     no_ask: Annotated[bool, typer.Option("--no-ask", help="Leave questions open, also on a terminal.")] = False,
     concurrency: Annotated[
@@ -69,7 +73,7 @@ def run(
     from orchestrator.cli.following import follow
 
     choices = files.choices(file, columns, hidden_rows, incomplete_rows)
-    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, by)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by)
     with connect() as connection:
         if dry_run:
             raise typer.Exit(order.dry_run(connection, concurrency, strict=strict, as_json=as_json))
@@ -112,12 +116,13 @@ def start(
     state: State = None,
     session_id: SessionId = None,
     user_id: UserId = None,
+    label: NewLabels = None,
     by: By = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a run and print its id, without waiting."""
     choices = files.choices(file, columns, hidden_rows, incomplete_rows)
-    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, by)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by)
     with connect() as connection:
         if dry_run:
             raise typer.Exit(order.dry_run(connection, _CONCURRENCY, strict=False, as_json=as_json))
@@ -141,6 +146,7 @@ class _Order:
     state: str | None
     session_id: str | None
     user_id: str | None
+    labels: list[str] | None
     by: str | None
 
     def __post_init__(self) -> None:
@@ -176,8 +182,13 @@ class _Order:
         return _exit_code(dry_run.with_preview(connection, preview, concurrency), strict)
 
     def _start(self, connection: Connection, flow: str, value: Any, run_id: str | None) -> "RunSummary":
+        from orchestrator.values.labels import parse_labels
+
+        labels = parse_labels(self.labels or ()) if flow == self.flow else None  # A preview is not to be found.
         by = self.by or self.user_id or login_name()
-        started = connection.client.start(flow, value, run_id, self._state(), self.session_id, self.user_id, by=by)
+        started = connection.client.start(
+            flow, value, run_id, self._state(), self.session_id, self.user_id, by=by, labels=labels
+        )
         return connection.views.summary(started.id)
 
     def _state(self) -> Any:

@@ -95,7 +95,7 @@ def _facts(x: ExecutionInfo) -> Iterator[str]:
 
 
 def _details(x: ExecutionInfo, width: int | None) -> Iterator[tuple[str, str]]:
-    for label, value in (("in: ", x.input), ("out:", x.output)):
+    for label, value in (("labels:", x.labels or None), ("in: ", x.input), ("out:", x.output)):
         if value is not None:
             yield f"{label} {brief(value, width)}", ""
     if x.error:

@@ -55,6 +55,12 @@ RunId = Annotated[
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,15}$", description="The `next` of the page before.")]
 EntryCursor = Annotated[str | None, Query(pattern=ENTRY_ID, description="The id of the last entry that you have.")]
 Limit = Annotated[int, Query(ge=1, le=500)]
+Moment = Annotated[str | None, Query(description="An ISO 8601 date or time. In UTC, unless it has an offset.")]
+Labels = Annotated[
+    list[str],
+    Query(default_factory=list, description="`name=value`. It may be repeated, and all must match."),
+    AfterValidator(lambda given: [label for label in given if label]),
+]
 
 
 def parse_json(text: str | bytes, settings: Settings | None = None) -> Any:

@@ -42,7 +42,7 @@ def from_segment(segment: str) -> str:
 def url(*segments: str, **query: object) -> str:
     """A path of this service. Empty parameters are left out."""
     path = "/" + "/".join(map(_segment, segments))
-    given = urlencode({name: value for name, value in query.items() if value}, errors="replace")
+    given = urlencode({name: value for name, value in query.items() if value}, doseq=True, errors="replace")
     return f"{path}?{given}" if given else path
 
 

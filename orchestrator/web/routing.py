@@ -1,7 +1,7 @@
 """Routes that refuse what they would otherwise ignore or choke on."""
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, get_origin
 
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
@@ -25,7 +25,8 @@ class StrictRoute(APIRoute):
 
     def get_route_handler(self) -> Handler:
         handler = super().get_route_handler()
-        known = [parameter.alias for parameter in self.dependant.query_params]
+        parameters = self.dependant.query_params
+        known = {parameter.alias: get_origin(parameter.field_info.annotation) is list for parameter in parameters}
 
         async def strictly(request: Request) -> Response:
             # A page that takes no parameter loses nothing by one that a mail program added to its link.
@@ -40,10 +41,11 @@ class StrictRoute(APIRoute):
         return strictly
 
 
-def _check_query(request: Request, known: list[str]) -> None:
+def _check_query(request: Request, known: dict[str, bool]) -> None:
+    """`known` says of each parameter whether it may be repeated."""
     for name in request.query_params:
         if name not in known:
             takes = f"It takes {', '.join(known)}" if known else "It takes none"
             raise InvalidAnswerError(f"This address has no parameter {name!r:.60}. {takes}.", {name[:60]: "is unknown"})
-        if len(set(request.query_params.getlist(name))) > 1:
+        if not known[name] and len(set(request.query_params.getlist(name))) > 1:
             raise InvalidAnswerError(f"The parameter {name} is given twice. Keep one.", {name: "is given twice"})

@@ -7,16 +7,17 @@ import uuid
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.client import actions
-from orchestrator.client.models import Flow, Page, Request
-from orchestrator.client.views import Views
-from orchestrator.errors import InvalidAnswerError, NotFoundError
+from orchestrator.client import actions, bulk
+from orchestrator.client.models import Flow, Outcome, Page, Request
+from orchestrator.client.records import Records
+from orchestrator.errors import InvalidAnswerError, LimitError, NotFoundError
 from orchestrator.settings import Settings
 from orchestrator.store import browsing, queries
 from orchestrator.store.connection import Store
 from orchestrator.values.schema import conform
 from orchestrator.web.roles import Caller
 
+MOST_CHANGED = 1000
 _FURTHER_READS = (250,) * 8
 _ROWS_CHECKED = 200
 _VALUES_CHECKED = 20_000
@@ -38,7 +39,7 @@ class RequestFilter:
 class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
-        self.views = Views(store, masked=True)
+        self.views = Records(store, settings, masked=True)
 
     def flow(self, name: str) -> Flow | None:
         return next((flow for flow in self.views.flows() if flow.name == name), None)
@@ -69,15 +70,23 @@ class Service:
                 listed = "; ".join(f"{path} {reason}" for path, reason in list(problems.items())[:5])
                 raise InvalidAnswerError(f"The input does not fit {flow.name}: {listed}.", problems) from None
 
-    def start(self, caller: Caller, flow: str, input: Any, run_id: str | None) -> tuple[str, bool]:
+    def start(
+        self, caller: Caller, flow: str, input: Any, run_id: str | None, labels: dict[str, str] | None = None
+    ) -> tuple[str, bool]:
         """The run's id, and whether it is new."""
         if input is not None and (known := self.flow(flow)):
             self.check_input(known, input)
         run_id = uuid.uuid4().hex if run_id is None else run_id
         try:
-            return run_id, actions.start(self.store, self.settings, flow, input, run_id, by=caller.name)
+            return run_id, actions.start(self.store, self.settings, flow, input, run_id, by=caller.name, labels=labels)
         except NotFoundError as error:
             raise InvalidAnswerError(str(error), {"flow": "is not known to any worker"}) from None
+
+    def change_each(self, caller: Caller, change: bulk.Change, run_ids: list[str]) -> list[Outcome]:
+        if len(run_ids) > MOST_CHANGED:
+            raise LimitError(f"{len(run_ids):,} runs are past the limit of {MOST_CHANGED:,}. Send them in parts.")
+        act = actions.retry if change == "retry" else actions.cancel
+        return list(bulk.apply(lambda run_id: act(self.store, run_id, caller.name), run_ids))
 
     def request(self, caller: Caller, request_id: str) -> Request:
         request = self.views.request(request_id)

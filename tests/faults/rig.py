@@ -25,6 +25,9 @@ LASTING = {
     KEYS.leases,
     KEYS.upkeep,
     KEYS.sensitive,
+    KEYS.label_names,
+    KEYS.archive,
+    KEYS.used,
 }
 """The keys that belong to no run."""
 

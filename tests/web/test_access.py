@@ -7,7 +7,7 @@ import pytest
 from orchestrator.errors import NotFoundError, WorkflowDataError
 from orchestrator.store import access
 from orchestrator.web import api
-from orchestrator.web.pages import audit, inbox, runs, sign_in, start
+from orchestrator.web.pages import audit, changes, find, inbox, runs, sign_in, start
 from tests.web.rig import Site, selection
 
 ROLES = ("submit", "review", "audit", "finance", "operate")
@@ -26,6 +26,12 @@ ROUTES = {
     "GET /api/runs/{run_id}/export": (200, READERS),
     "POST /api/runs/{run_id}/cancel": (200, ""),
     "POST /api/runs/{run_id}/retry": (200, ""),
+    "POST /api/runs/{run_id}/erase": (200, ""),
+    "GET /api/executions": (200, READERS),
+    "GET /api/story": (200, READERS),
+    "GET /api/many/{change}": (200, ""),
+    "POST /api/many/{change}": (200, ""),
+    "GET /api/audit/verify": (409, "audit"),
     "GET /api/requests": (200, INBOX),
     "GET /api/requests/{request_id}": (200, READERS),
     "POST /api/requests/{request_id}/answer": (200, "review"),
@@ -42,6 +48,10 @@ ROUTES = {
     "GET /runs/{run_id}/nodes/{execution_id}": (200, READERS),
     "POST /runs/{run_id}/cancel": (303, ""),
     "POST /runs/{run_id}/retry": (303, ""),
+    "POST /runs/{run_id}/erase": (200, ""),
+    "GET /find": (200, READERS),
+    "GET /many/{change}": (200, ""),
+    "POST /many/{change}": (200, ""),
     "GET /start": (200, "submit"),
     "POST /start": (303, "submit"),
     "GET /start/previews/{run_id}": (200, "submit"),
@@ -57,12 +67,14 @@ def call(site, client, route, csrf=None):
     """A call that works for whoever is allowed to make it."""
     method, path = route.split()
     run, (request,) = site.ask()
-    if path.endswith(("retry", "events", "export")):
+    if path.endswith(("retry", "events", "export", "erase")):
         run = site.harness.start("broken" if path.endswith("retry") else "echo", 1)
         run.wait()
-    path = path.format(run_id=run.id, request_id=request.id, execution_id="root")
+    path = path.format(run_id=run.id, request_id=request.id, execution_id="root", change="retry")
     if method == "GET":
-        return client.get(path)
+        return client.get(path, params={"label": "a=b"} if path.endswith(("executions", "story", "many/retry")) else {})
+    if path == "/api/many/retry":
+        return client.post(path, json={"run_ids": []})
     if is_api(route):
         return client.post(path, json={"flow": "echo"} if path == "/api/runs" else {"value": {"approve": True}})
     form = {"flow": "echo", "input": "1", "answer.approve": "true", "opened_at": request.opened_at.isoformat()}
@@ -70,7 +82,11 @@ def call(site, client, route, csrf=None):
 
 
 def test_the_table_has_every_route():
-    routers = (api.open_router, api.router, *(page.router for page in (audit, inbox, runs, sign_in, start)))
+    routers = (
+        api.open_router,
+        api.router,
+        *(page.router for page in (audit, changes, find, inbox, runs, sign_in, start)),
+    )
     served = {f"{method} {route.path}" for router in routers for route in router.routes for method in route.methods}
     assert served | {"GET /openapi.json"} == ROUTES.keys() | OPEN
 

@@ -2,7 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from orchestrator.web.parameters import Auditor, EntryCursor, Served
+from orchestrator.client import audit_log
+from orchestrator.web.parameters import Auditor, EntryCursor, Labels, Served
 from orchestrator.web.rendering import render
 from orchestrator.web.routing import StrictRoute
 
@@ -10,6 +11,21 @@ router = APIRouter(route_class=StrictRoute)
 
 
 @router.get("/audit")
-def audit(service: Served, _: Auditor, request: Request, run_id: str = "", cursor: EntryCursor = None) -> Response:
-    run_id = service.typed_run_id(run_id)
-    return render(request, "audit", page=service.views.audit(run_id or None, cursor), run_id=run_id, cursor=cursor)
+def audit(
+    service: Served,
+    _: Auditor,
+    request: Request,
+    label: Labels,
+    run_id: str = "",
+    by: str = "",
+    action: str = "",
+    since: str = "",
+    until: str = "",
+    cursor: EntryCursor = None,
+) -> Response:
+    run_id, by = service.typed_run_id(run_id), by.strip()
+    page = audit_log.entries(
+        service.views, audit_log.AuditFilter.parse(run_id, by, action, label, since, until), cursor
+    )
+    filters = {"run_id": run_id, "by": by, "action": action, "label": label, "since": since, "until": until}
+    return render(request, "audit", page=page, filters=filters, cursor=cursor)

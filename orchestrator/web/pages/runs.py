@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, get_args
 from fastapi import APIRouter, Query, Request, Response
 
 from orchestrator.batchfiles.results import results_of
-from orchestrator.client import actions
-from orchestrator.client.models import ExecutionInfo, Status
+from orchestrator.client import actions, search
+from orchestrator.client.models import ExecutionInfo, RunSummary, Status
 from orchestrator.store import browsing, queries
 from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.web import tree
 from orchestrator.web.pages.posting import Posted, see
-from orchestrator.web.parameters import Cursor, EntryCursor, Operator, Reader, RunId, Served
+from orchestrator.web.parameters import Cursor, EntryCursor, Labels, Operator, Reader, RunId, Served
 from orchestrator.web.rendering import render, url
 from orchestrator.web.routing import StrictRoute
 from orchestrator.web.service import Service
@@ -30,9 +30,12 @@ def runs(
     service: Served,
     _: Reader,
     request: Request,
+    label: Labels,
     status: Status | Literal[""] = "",
     flow: str = "",
     run_id: str = "",
+    since: str = "",
+    until: str = "",
     cursor: Cursor = None,
 ) -> Response:
     if run_id.strip():
@@ -40,9 +43,9 @@ def runs(
     return render(
         request,
         "runs",
-        page=service.views.runs(status, flow, cursor, _PAGE),
+        page=search.runs(service.views, search.RunFilter.parse(flow, status, label, since, until), cursor, _PAGE),
         cursor=cursor,
-        filters={"status": status, "flow": flow},
+        filters={"status": status, "flow": flow, "label": label, "since": since, "until": until},
         statuses=get_args(Status),
         flows=[flow.name for flow in service.views.flows()],
     )
@@ -55,7 +58,7 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
     ended = summary.status in ENDED
     root = views.execution(run_id, longest=None if ended else _LONGEST_LIVE_VALUE)
     flow = service.flow(summary.flow)
-    messages, earlier = _messages(service, run_id, before)
+    messages, earlier = _archived_messages(service, summary) if summary.archived else _messages(service, run_id, before)
     return render(
         request,
         "run",
@@ -67,11 +70,24 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
         no_workers=summary.status == "running" and not views.workers(),
         requests=views.requests(run_id, limit=5).items,
         rows=tree.rows(views, run_id, root),
-        graph=flow and flow.outline.get("nodes") and tree.graph(views, run_id, flow, root),
+        graph=not (summary.archived or summary.erased_at)
+        and flow
+        and flow.outline.get("nodes")
+        and tree.graph(views, run_id, flow, root),
         messages=messages,
         before=before,
         earlier=earlier,
     )
+
+
+def _archived_messages(service: Service, run: RunSummary) -> tuple[list[dict[str, Any]], None]:
+    """The latest. The archive keeps neither their times nor who said them."""
+    info = service.views.info(run.id)
+    kinds = {"warning": info.warnings, "message": info.messages}
+    found = [{"kind": kind, "text": text} for kind, texts in kinds.items() for text in reversed(texts[-_PAGE:])]
+    left_out = len(info.warnings) + len(info.messages) - len(found)
+    note = [{"kind": "message", "text": f"{left_out:,} earlier ones are in the API's `messages` and `warnings`."}]
+    return found + (note if left_out else []), None
 
 
 def _messages(service: Service, run_id: str, before: str | None) -> tuple[list[dict[str, Any]], str | None]:
