@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from orchestrator.store import queries
+from orchestrator.store import archiving, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.statuses import RUN_STATUSES
@@ -35,6 +35,7 @@ class Gauges:
     """None when the broker is elsewhere."""
     parked: int
     webhooks: int
+    archive: archiving.Backlog | None
     memory_bytes: int | None
     """None, as the limit is, for a user who may not run INFO."""
     memory_limit_bytes: int | None
@@ -83,6 +84,7 @@ def read(store: Store) -> Gauges:
             inbound=redis.llen(inbound) if redis.hexists(store.keys.config, "direct") else None,
             parked=redis.hlen(store.keys.parked),
             webhooks=redis.zcard(store.keys.hooks),
+            archive=archiving.backlog(store),
             memory_bytes=memory.get("used_memory"),
             memory_limit_bytes=memory.get("maxmemory", 0) if memory else None,
         )
