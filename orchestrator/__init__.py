@@ -13,10 +13,12 @@ if TYPE_CHECKING:
     from orchestrator.authoring.graph import DEFAULT_ROUTE, Edge
     from orchestrator.authoring.nodes import START, BaseNode, JoinNode, Node
     from orchestrator.authoring.retry import RetryConfig
+    from orchestrator.authoring.signal_node import SignalNode
+    from orchestrator.authoring.undo import Undo
     from orchestrator.authoring.workflow import Workflow
     from orchestrator.client.asynchronous import AsyncClient, AsyncRun
     from orchestrator.client.client import Client, Run
-    from orchestrator.client.models import Request, RunInfo
+    from orchestrator.client.models import Request, RunInfo, Schedule, Signal, SignalWait
     from orchestrator.errors import (
         ConflictError,
         InvalidAnswerError,
@@ -44,10 +46,12 @@ _HOMES = {
     "authoring.graph": ["DEFAULT_ROUTE", "Edge"],
     "authoring.nodes": ["START", "BaseNode", "JoinNode", "Node"],
     "authoring.retry": ["RetryConfig"],
+    "authoring.signal_node": ["SignalNode"],
+    "authoring.undo": ["Undo"],
     "authoring.workflow": ["Workflow"],
     "client.asynchronous": ["AsyncClient", "AsyncRun"],
     "client.client": ["Client", "Run"],
-    "client.models": ["Request", "RunInfo"],
+    "client.models": ["Request", "RunInfo", "Schedule", "Signal", "SignalWait"],
     "settings": ["Settings"],
     "values.sensitive": ["Sensitive"],
 }
@@ -92,11 +96,16 @@ __all__ = [
     "RetryConfig",
     "Run",
     "RunInfo",
+    "Schedule",
     "Sensitive",
     "Settings",
+    "Signal",
+    "SignalNode",
+    "SignalWait",
     "StateSchemaError",
     "ToolContext",
     "UnavailableError",
+    "Undo",
     "Workflow",
     "WorkflowDataError",
     "node",

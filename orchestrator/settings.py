@@ -37,6 +37,7 @@ class Settings(BaseSettings):
     max_items: int = Field(default=250_000, gt=0)
     max_steps: int = Field(default=2_000_000, gt=0)
     max_depth: int = Field(default=200, gt=0)
+    max_signals: int = Field(default=1_000_000, gt=0)
 
     @field_validator("namespace")
     @classmethod

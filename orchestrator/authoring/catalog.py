@@ -29,6 +29,8 @@ from orchestrator.authoring.definition import Definition, is_function
 from orchestrator.authoring.function import FunctionNode
 from orchestrator.authoring.nodes import START, BaseNode, members
 from orchestrator.authoring.outputs import output_warnings
+from orchestrator.authoring.starting import StartRun
+from orchestrator.authoring.undo import Undoer
 from orchestrator.authoring.workflow import Workflow, flow_input_type
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
@@ -51,6 +53,8 @@ class Catalog:
         """Every queue that a node names."""
         self.nodes: dict[str, BaseNode] = {"START": START}
         self.functions: dict[str, Any] = {}
+        self.start_run, self.undoer = StartRun(), Undoer()
+        """The library's own nodes. Records name their classes, which therefore have to be loaded."""
         self._paths: dict[Any, str] = {}
         self._types: set[type] = set(_PLAIN_TYPES)
         self._wrapped: dict[Any, BaseNode] = {}
@@ -197,7 +201,9 @@ class Catalog:
         """The spec that a child's record holds, and the identity that its call is matched by."""
         memo, key = node._memo_, (self._key, given, schema)
         if key not in memo:
-            spec = dumps({"node": self._describe(node), "name": node.name, "given": given, "schema": schema})
+            # The first release cannot read this form, so its workers hand the node back.
+            address = self._describe(node) if node.undo is None else {"with_undo": "", "of": self._describe(node)}
+            spec = dumps({"node": address, "name": node.name, "given": given, "schema": schema})
             memo[key] = spec, digest(node.name, node._identity_(), str(node.parallel_worker), self._original(node))
         return memo[key]  # type: ignore[no-any-return]
 
@@ -283,6 +289,8 @@ class Catalog:
                 return {self._build(key): self._build(item) for key, item in content}
             case "copy":
                 return self._adopted(self._build(content)._derive_(**fields))
+            case "with_undo":
+                return self._build(address["of"])
             case "part":
                 found = self._build(address["of"])._parts_().get(content)
             case "class":

@@ -14,11 +14,13 @@ from orchestrator.authoring.content import Content, Part, is_content
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.session import Actions, Session, given_id, not_offered
+from orchestrator.authoring.waiting import wait_for_signal
 from orchestrator.errors import WorkflowDataError
 from orchestrator.replay.awaiting import must_await
 from orchestrator.values.codec import NOTHING, Packed, plain
 
 T = TypeVar("T", covariant=True)
+S = TypeVar("S")
 NO_INPUT: Any = object()
 
 
@@ -35,6 +37,14 @@ class _CallOptions(TypedDict, total=False):
     override_branch: str | None
     override_isolation_scope: str | None
     raise_on_wait: bool
+
+
+class _StartOptions(TypedDict, total=False):
+    state: dict[str, Any] | None
+    session_id: str | None
+    user_id: str | None
+    at: dt.datetime | None
+    labels: dict[str, str] | None
 
 
 class Context:
@@ -170,6 +180,37 @@ class Context:
         """Wait on a durable timer, holding no slot."""
         self._replay.become_parent()
         await asyncio.sleep(seconds.total_seconds() if isinstance(seconds, dt.timedelta) else seconds)
+
+    @overload
+    async def wait_for_signal(
+        self, name: str, key: str | None = None, *, schema: type[S], timeout: float | dt.timedelta | None = None
+    ) -> S: ...
+    @overload
+    async def wait_for_signal(
+        self, name: str, key: str | None = None, *, schema: Any = None, timeout: float | dt.timedelta | None = None
+    ) -> Any: ...
+    @must_await
+    async def wait_for_signal(
+        self, name: str, key: str | None = None, *, schema: Any = None, timeout: float | dt.timedelta | None = None
+    ) -> Any:
+        """The value of the oldest such signal that fits `schema`. The key defaults to the run's id.
+
+        Holds no slot. Raises `TimeoutError` after `timeout` seconds.
+        """
+        return await wait_for_signal(self._instance, name, key, schema, timeout)
+
+    @must_await
+    async def start_run(
+        self, flow: Any, input: Any = None, run_id: str | None = None, **options: Unpack[_StartOptions]
+    ) -> str:
+        """Start a run of its own, once, and give its id. `flow` is a flow or its name."""
+        if unknown := options.keys() - _StartOptions.__annotations__:
+            known = ", ".join(_StartOptions.__annotations__)
+            raise TypeError(f"start_run does not take {', '.join(sorted(unknown))}. It takes run_id, {known}.")
+        instance = self._instance
+        name = flow if isinstance(flow, str) else instance.catalog.node(flow).name
+        order = {"flow": name, "input": input, "run_id": run_id, **options}
+        return str(instance.unpack((await instance.call(instance.catalog.start_run, order)).output))
 
     @must_await
     async def save_artifact(self, filename: str, artifact: bytes | str) -> int:

@@ -24,6 +24,7 @@ class Options(TypedDict, total=False):
     require_confirmation: bool | Callable[..., bool] | None
     parameter_binding: Literal["state", "node_input"]
     queue: str | None
+    undo: Any
     threaded: bool
 
 

@@ -186,6 +186,10 @@ class FunctionNode(BaseNode, Generic[T]):
             return _emit_awaited(instance, result) if signature.yields else emit_all(instance, result)
         return _emit_result(instance, result)
 
+    def _received_(self, instance: Instance, arguments: dict[str, Any]) -> Any:
+        receiver = self._signature().receiver if self.parameter_binding == "state" else None
+        return arguments.get(receiver or "", instance.place.input)
+
     def _output_hint_(self) -> T:
         """For type checkers, which learn from it what `ctx.run_node` gives."""
         raise NotImplementedError

@@ -1,9 +1,12 @@
 """An execution that is alive in this process: the interface between the kinds of node and what runs them."""
 
+import collections
 import contextvars
 import dataclasses
+import functools
 import json
 import uuid
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 from pydantic import BaseModel
@@ -46,8 +49,11 @@ class Directory(Code, Protocol):
     """What an instance needs of the `Catalog`."""
 
     sensitive: set[str]
+    start_run: Any
 
     def node(self, node_like: Any) -> Any: ...
+    @property
+    def resolve(self) -> Callable[[str], tuple[Any, bool, Any]]: ...
     def address(self, node: Any, given: bool, schema: str | None) -> tuple[str, str]: ...
 
 
@@ -102,6 +108,11 @@ class Instance:
         }
         self.state = State(replay.recorder, self.secrets, self.schema, self.unpack, catalog)
         replay.end_of_step = self.state._save_changes_
+
+    @functools.cached_property
+    def waits(self) -> collections.Counter[str]:
+        """How often it has waited for each signal."""
+        return collections.Counter()
 
     @property
     def idempotency_key(self) -> str:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, PrivateAttr, field_validator, model_valid
 
 from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
-from orchestrator.authoring.definition import Definition
+from orchestrator.authoring.definition import Definition, is_function, require_module_level
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.errors import LimitError, StateSchemaError, WorkflowDataError
@@ -38,6 +38,7 @@ class BaseNode(Definition):
     max_parallel_workers: int | None = Field(default=None, ge=1)
     return_exceptions: bool = False
     require_confirmation: Any = False
+    undo: Any = None
     queue: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")
     threaded: bool = False
 
@@ -72,6 +73,10 @@ class BaseNode(Definition):
             raise ValueError("require_confirmation is True, False or a function of the node's arguments")
         if self.threaded and not self._is_plain_function_():
             raise ValueError("threaded=True is for a plain `def` function. An async one overlaps as it is")
+        if is_function(self.undo):
+            require_module_level(self.undo)
+        elif not (self.undo is None or isinstance(self.undo, BaseNode) or hasattr(self.undo, "__orchestrator_node__")):
+            raise ValueError("undo is a node, or a function at the top level of a module, that takes an `Undo`")
         if self.queue == "orchestrator.inbound":
             raise ValueError("the queue orchestrator.inbound is for starting runs: choose another name")
         return self
@@ -92,6 +97,10 @@ class BaseNode(Definition):
     def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None] | None:
         """Run to the end and give None, or give the coroutine that does."""
         return emit_all(instance, self._run_impl(ctx=Context(instance), **arguments))
+
+    def _received_(self, instance: Instance, arguments: dict[str, Any]) -> Any:
+        """The input as the body gets it."""
+        return arguments.get("node_input", instance.place.input)
 
     def _output_type_(self) -> Any:
         return self.output_schema

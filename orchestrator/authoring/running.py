@@ -25,11 +25,21 @@ def run_body(node: BaseNode, instance: Instance) -> Coroutine[Any, Any, None] | 
     arguments = node._arguments_(instance)
     if node.require_confirmation and not _confirmed(node, instance, arguments):
         _finish(None, instance)
-    elif rest := node._start_(instance, arguments):
+        return None
+    if node.undo is not None and not instance.replay.recorder.replaying:
+        _begin_step(instance, node._received_(instance, arguments))
+    if rest := node._start_(instance, arguments):
         return _finish_later(node, instance, rest)
-    else:
-        _finish(node, instance)
+    _finish(node, instance)
     return None
+
+
+def _begin_step(instance: Instance, received: Any) -> None:
+    try:
+        packed = instance.pack(received, "The input")
+    except (WorkflowDataError, LimitError):  # Its undo gets the input as it was given.
+        packed = instance.place.input
+    instance.replay.recorder.host.begin_step(None if packed == instance.place.input else packed.text)
 
 
 async def _finish_later(node: BaseNode | None, instance: Instance, rest: Coroutine[Any, Any, None]) -> None:

@@ -25,16 +25,13 @@ from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
 from orchestrator.values.labels import checked_labels
+from orchestrator.values.names import check_name
 from orchestrator.values.sensitive import json_data
+from orchestrator.values.spans import instant
 
-LONGEST_NAME = 200
 
-
-def check_name(value: Any, what: str) -> None:
-    if value is not None and not (
-        isinstance(value, str) and len(value.strip()) > 0 and len(value) <= LONGEST_NAME and value.isprintable()
-    ):
-        raise WorkflowDataError(f"{what} must be printable text of 1 to {LONGEST_NAME} characters, not {value!r:.60}.")
+class ScheduleChangedError(ConflictError):
+    """The schedule that a start was for has been changed, or moved on, since it was read."""
 
 
 def _person(name: str | None) -> str | None:
@@ -53,6 +50,8 @@ def start(
     user_id: str | None = None,
     by: str | None = None,
     labels: dict[str, str] | None = None,
+    at: dt.datetime | None = None,
+    firing: commands.Firing | None = None,
 ) -> bool:
     """False if the same run was there already."""
     for value, what in (
@@ -82,6 +81,7 @@ def start(
         spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
         user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
         starter=_person(by or user_id), labels=checked_labels(labels) or None,
+        at=None if at is None else instant(at, "at"), firing=firing,
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
@@ -97,6 +97,10 @@ def start(
             )
         case "unknown":
             raise unknown_flow(flow, list(queries.flows(store)))
+        case "changed":
+            raise ScheduleChangedError
+        case "overlap":
+            raise ConflictError(f"The schedule's run {reply['detail']!r} is still open, and overlap is 'skip'.")
         case "problem":
             raise ConflictError(f"{reply['detail']}, and restart the workers.")
     return bool(reply["created"])
@@ -170,8 +174,9 @@ def answer(
             raise NotAllowedError(f"{by} has answered a linked request, so somebody else has to answer {request_id}.")
 
 
-def cancel(store: Store, run_id: str, by: str | None) -> None:
-    _change(store, commands.Cancel(run=queries.run_key(run_id), by=by), run_id, "Only an open run can be cancelled.")
+def cancel(store: Store, run_id: str, by: str | None, undo: bool = False) -> None:
+    command = commands.Cancel(run=queries.run_key(run_id), by=by, undo=bool(undo))
+    _change(store, command, run_id, "Only an open run can be cancelled.")
     shedding.shed_if_full(store, queries.run_key(run_id))
 
 
@@ -187,5 +192,7 @@ def _change(store: Store, command: commands.Cancel | commands.Retry, run_id: str
         if archiving.is_used(store, command.run):
             raise ConflictError(f"The run {run_id!r} has ended and left Redis for the archive, where it cannot change.")
         raise no_such_run(run_id)
+    if reply.get("refused") == "undone":
+        raise ConflictError(f"A retry of the run {run_id!r} would build on steps that were undone. Start a new run.")
     if "refused" in reply:
         raise ConflictError(f"The run {run_id!r} is {reply['detail']}. {rule}")

@@ -1,6 +1,7 @@
 """`Client` for asyncio. Each call runs in a thread, and none holds one while it waits for a run."""
 
 import asyncio
+import datetime as dt
 import functools
 import inspect
 import itertools
@@ -71,10 +72,11 @@ class AsyncClient:
         *,
         by: str | None = None,
         labels: dict[str, str] | None = None,
+        at: dt.datetime | None = None,
     ) -> "AsyncRun":
         return AsyncRun(
             await asyncio.to_thread(
-                self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by, labels=labels
+                self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by, labels=labels, at=at
             )
         )
 
@@ -88,8 +90,19 @@ class AsyncClient:
     requests = _in_thread(Client.requests)
     answer = _in_thread(Client.answer)
     delete_state = _in_thread(Client.delete_state)
+    signal = _in_thread(Client.signal)
+    signals = _in_thread(Client.signals)
+    drop_signal = _in_thread(Client.drop_signal)
+    set_schedule = _in_thread(Client.set_schedule)
+    schedules = _in_thread(Client.schedules)
+    pause_schedule = _in_thread(Client.pause_schedule)
+    resume_schedule = _in_thread(Client.resume_schedule)
+    delete_schedule = _in_thread(Client.delete_schedule)
     workers = _in_thread(Client.workers)
     close = _in_thread(Client.close)
+
+    async def trigger_schedule(self, name: str, run_id: str | None = None, *, by: str | None = None) -> "AsyncRun":
+        return AsyncRun(await asyncio.to_thread(self._blocking.trigger_schedule, name, run_id, by=by))
 
     def run(self, run_id: str) -> "AsyncRun":
         """A handle, without a round trip. Await it to check that the run exists."""
@@ -111,6 +124,7 @@ class AsyncRun:
         return self
 
     info = _in_thread(Run.info)
+    signal = _in_thread(Run.signal)
     cancel = _in_thread(Run.cancel)
     retry = _in_thread(Run.retry)
     erase = _in_thread(Run.erase)

@@ -6,9 +6,9 @@ import math
 import time
 import uuid
 from collections.abc import Callable, Container, Iterable, Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
-from orchestrator.client import actions, audit_log, bulk, erasure, search, shared_state, story
+from orchestrator.client import actions, audit_log, bulk, erasure, schedules, search, shared_state, signals, story
 from orchestrator.client.deployment import Deployment
 from orchestrator.client.models import (
     AuditEntry,
@@ -19,10 +19,13 @@ from orchestrator.client.models import (
     Request,
     RunInfo,
     RunSummary,
+    Schedule,
+    Signal,
     Story,
     Verification,
     Worker,
 )
+from orchestrator.client.timing import Timing
 from orchestrator.errors import NodeError, OrchestratorError, WaitTimeoutError
 from orchestrator.settings import load_settings
 from orchestrator.store import queries
@@ -61,6 +64,7 @@ class Client:
         *,
         by: str | None = None,
         labels: dict[str, str] | None = None,
+        at: dt.datetime | None = None,
     ) -> "Run":
         """A repeat with the same `run_id`, flow and input gives the first run. `by` defaults to `user_id`."""
         id = uuid.uuid4().hex if run_id is None else run_id
@@ -76,6 +80,7 @@ class Client:
                 user_id,
                 by,
                 labels=labels,
+                at=at,
             )
         )
         return Run(self, id)
@@ -151,6 +156,58 @@ class Client:
         store = self._deployment_.store
         return self._deployment_.patiently(lambda: shared_state.delete(store, flow, keys, user_id, by))
 
+    def signal(self, name: str, value: Any = None, *, key: str, id: str | None = None, by: str | None = None) -> bool:
+        """Keep a value for one wait of this name and key. False, and nothing changes, if this `id` has come before."""
+        deployment = self._deployment_
+        return deployment.patiently(
+            lambda: signals.send(deployment.store, deployment.settings, name, value, key, id, by)
+        )
+
+    def signals(self, limit: int = 100, offset: int = 0) -> list[Signal]:
+        """Those that no run has taken, newest first."""
+        return self._deployment_.patiently(lambda: signals.untaken(self._deployment_.views, offset, limit))
+
+    def drop_signal(self, number: int, *, by: str | None = None) -> None:
+        self._deployment_.patiently(lambda: signals.drop(self._deployment_.store, number, by))
+
+    def set_schedule(
+        self,
+        name: str,
+        flow: str,
+        input: Any = None,
+        *,
+        cron: str | None = None,
+        every: float | dt.timedelta | None = None,
+        timezone: str = "UTC",
+        overlap: Literal["skip", "allow"] = "skip",
+        paused: bool = False,
+        by: str | None = None,
+    ) -> None:
+        """Create or change it. Setting the same again changes nothing. Its runs are started by `by`."""
+        deployment, timing = self._deployment_, Timing.checked(cron, every, timezone)
+        deployment.patiently(
+            lambda: schedules.put(deployment.store, deployment.settings, name, flow, input, timing, overlap, paused, by)
+        )
+
+    def schedules(self) -> list[Schedule]:
+        return self._deployment_.patiently(lambda: schedules.listed(self._deployment_.views))
+
+    def pause_schedule(self, name: str, *, by: str | None = None) -> None:
+        self._deployment_.patiently(lambda: schedules.pause(self._deployment_.store, name, True, by))
+
+    def resume_schedule(self, name: str, *, by: str | None = None) -> None:
+        """From its next time. Those that have passed are not made up."""
+        self._deployment_.patiently(lambda: schedules.pause(self._deployment_.store, name, False, by))
+
+    def trigger_schedule(self, name: str, run_id: str | None = None, *, by: str | None = None) -> "Run":
+        """Start its run now."""
+        deployment, id = self._deployment_, schedules.triggered_id(name) if run_id is None else run_id
+        deployment.patiently(lambda: schedules.trigger(deployment.store, deployment.settings, name, id, by))
+        return Run(self, id)
+
+    def delete_schedule(self, name: str, *, by: str | None = None) -> None:
+        self._deployment_.patiently(lambda: schedules.delete(self._deployment_.store, name, by))
+
     def workers(self) -> list[Worker]:
         return self._deployment_.patiently(self._deployment_.views.workers)
 
@@ -180,11 +237,11 @@ class Run:
         while True:
             self._outlast({"running"}, deadline, timeout)
             info = self.info()
-            if info.status != "running" and (info.status != "waiting" or info.requests):
+            if info.status != "running" and (info.status != "waiting" or info.requests or info.signals):
                 return info
             if time.monotonic() >= deadline:
                 raise self._late("running", timeout)
-            time.sleep(0.01)  # Its last request was settled just now, or is past its deadline.
+            time.sleep(0.01)  # Its last request or wait was settled just now, or is past its deadline.
 
     def result(self, timeout: float | None = None) -> Any:
         """The output, once people have answered too. Raises if the run fails, sticks or is cancelled."""
@@ -196,8 +253,16 @@ class Run:
             raise NodeError(f"The run {self.id!r} failed: {error}")
         raise OrchestratorError(f"The run {self.id!r} is {run['status']}. {error or ''}".strip())
 
-    def cancel(self, *, by: str | None = None) -> None:
-        self._deployment_.patiently(lambda: actions.cancel(self._deployment_.store, self.id, by))
+    def signal(self, name: str, value: Any = None, *, id: str | None = None, by: str | None = None) -> bool:
+        """`Client.signal` with this run's id as the key."""
+        deployment = self._deployment_
+        return deployment.patiently(
+            lambda: signals.send(deployment.store, deployment.settings, name, value, self.id, id, by, to_run=True)
+        )
+
+    def cancel(self, *, by: str | None = None, undo: bool = False) -> None:
+        """With `undo`, the run is cancelled once its steps have been undone."""
+        self._deployment_.patiently(lambda: actions.cancel(self._deployment_.store, self.id, by, undo))
 
     def retry(self, *, by: str | None = None) -> None:
         """Go on from what failed or stuck, keeping all that finished."""

@@ -2,7 +2,6 @@
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.client import audit_log
-from orchestrator.client.actions import check_name
 from orchestrator.client.models import Erasure
 from orchestrator.client.records import Records
 from orchestrator.client.views import no_such_run
@@ -11,6 +10,7 @@ from orchestrator.settings import Settings
 from orchestrator.store import archiving, audit, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
+from orchestrator.values.names import check_name
 
 _PAGE = 200
 _SHARED = (

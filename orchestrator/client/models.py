@@ -51,6 +51,26 @@ class Decision(Request):
     settled_at: dt.datetime | None
 
 
+class SignalWait(_View):
+    name: str
+    key: str
+    node: str
+    """The path of the node that waits."""
+    deadline: dt.datetime | None
+
+
+class Signal(_View):
+    """One that no run has taken."""
+
+    number: int
+    name: str
+    key: str
+    id: str | None
+    value: Any
+    sent_by: str | None
+    sent_at: dt.datetime
+
+
 class Progress(_View):
     done: int
     total: int
@@ -65,6 +85,11 @@ class RunSummary(_View):
     ended_at: dt.datetime | None
     executions: Progress
     open_requests: int
+    starts_at: dt.datetime | None = None
+    """When it was to begin, if that was not at once."""
+    undoing: bool = False
+    undone: int = 0
+    """How many of its steps have been undone."""
     labels: dict[str, str] = {}
     """Those that it was started with."""
     archived: bool = False
@@ -80,6 +105,24 @@ class RunInfo(RunSummary):
     warnings: list[str]
     requests: list[Request]
     usage: dict[str, int]
+    signals: list[SignalWait] = []
+    """What it waits for, oldest first."""
+
+
+class Schedule(_View):
+    name: str
+    flow: str
+    input: Any
+    cron: str | None
+    every: float | None
+    timezone: str
+    overlap: Literal["skip", "allow"]
+    paused: bool
+    next_at: dt.datetime | None
+    set_by: str | None
+    latest_run: RunSummary | None
+    problem: str | None
+    """Why its last due time started no run."""
 
 
 class ExecutionInfo(_View):
@@ -101,6 +144,7 @@ class ExecutionInfo(_View):
     output: Any
     error: str | None
     traceback: str | None
+    undone: bool = False
     labels: dict[str, str] = {}
 
 

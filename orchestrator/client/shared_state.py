@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from orchestrator.client.actions import check_name
 from orchestrator.errors import LimitError, WorkflowDataError
 from orchestrator.store import queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.values.digest import dumps
+from orchestrator.values.names import check_name
 
 MOST_KEYS = 1000
 

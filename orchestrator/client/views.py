@@ -16,10 +16,11 @@ from orchestrator.client.models import (
     Request,
     RunInfo,
     RunSummary,
+    SignalWait,
     Worker,
 )
 from orchestrator.errors import NotFoundError, WorkflowDataError
-from orchestrator.store import audit, queries
+from orchestrator.store import audit, queries, signals
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.records import AuditRecord, ExecutionRecord, RequestRecord, RunRecord
@@ -71,6 +72,9 @@ class Views:
     def _mask(self) -> Collection[str] | None:
         return queries.sensitive_names(self.store) if self._masked else None
 
+    def plain(self, text: str) -> Any:
+        return plain(Packed(text), self._mask())
+
     def record(self, run_id: str, *more: str) -> tuple[RunRecord, list[str | None]]:
         text, *others = queries.fields(self.store, run_key(run_id), ["run", *more])
         if text is None:
@@ -84,7 +88,8 @@ class Views:
         """The output and the error."""
         if run["status"] == "completed" and result:
             return plain(Packed(result.partition("\n")[2]), self._mask()), None
-        return None, json.loads(result)["summary"] if run["status"] == "failed" and result else run.get("error")
+        failed = run["status"] == "failed" and "error" not in run  # An undo's failure stands in the run's record.
+        return None, json.loads(result)["summary"] if failed and result else run.get("error")
 
     def info(self, run_id: str) -> RunInfo:
         key = run_key(run_id)
@@ -101,7 +106,16 @@ class Views:
             warnings=[entry.text for entry in notes if entry.kind == "warning"],
             requests=list(self.all_requests(run_id)) if run.get("requests") else [],
             usage=run.get("usage") or {},
+            signals=list(self.waits(run)),
         )
+
+    def waits(self, run: RunRecord) -> Iterator[SignalWait]:
+        """Without those past their deadline, which no worker has swept yet."""
+        if run.get("waits") and run["status"] not in ENDED:
+            now = queries.now_ms(self.store)
+            for x, awaited in signals.waits(self.store, run_key(run["id"])):
+                if x.get("due", now + 1) > now:
+                    yield SignalWait(**awaited, node=x["path"].rpartition("/")[0], deadline=moment(x.get("due")))
 
     def input(self, run_id: str) -> Any:
         return plain(Packed(self.record(run_id, f"i{keys.ROOT}")[1][0] or "null"), self._mask())
@@ -204,14 +218,14 @@ class Views:
 
         views = []
         for (id, x), given, result in zip(found, texts[::2], texts[1::2], strict=True):
-            waits = x["status"] == "suspended" and x.get("load") == WAITING
-            status: Any = "waiting" if waits else STATUSES[x["status"]].shown
+            status: Any = _shown_status(id, x, run)
             failure = json.loads(result) if result and status in ("failed", "retrying") else {}
             views.append(ExecutionInfo(
                 id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
                 worker=x.get("worker"), queue=x["queue"], created_at=moment(x["created"]),
                 started_at=moment(x.get("started")), ended_at=moment(x.get("ended")), children=x.get("children", 0),
-                open_children=x.get("open", 0), input=x["delay"] / 1000 if "delay" in x else value(given),
+                open_children=x.get("open", 0), undone=x.get("step") == "undone",
+                input=x["delay"] / 1000 if "delay" in x and "mailbox" not in x else value(given),
                 output=value(result.partition("\n")[2]) if result and status == "completed" else None,
                 error=run.get("error") if status == "stuck" else failure.get("summary"),
                 traceback=failure.get("traceback"), labels=x.get("labels") or {},
@@ -249,6 +263,14 @@ class Views:
         return [Flow(name=name, **about) for name, about in queries.flows(self.store).items()]
 
 
+def _shown_status(id: str, x: ExecutionRecord, run: RunRecord) -> str:
+    if x["status"] in ("suspended", "sleeping") and x.get("load") == WAITING:
+        return "waiting"
+    if x["status"] == "delayed" and id == keys.ROOT and "starts_at" in run and "started" not in x:
+        return "sleeping"
+    return STATUSES[x["status"]].shown
+
+
 def summary_fields(run: RunRecord) -> dict[str, Any]:
     return {
         "id": run["id"],
@@ -259,6 +281,9 @@ def summary_fields(run: RunRecord) -> dict[str, Any]:
         "ended_at": moment(run.get("ended")),
         "executions": Progress(done=run.get("finished", 0), total=run["total"]),
         "open_requests": 0 if run["status"] in ENDED else run.get("requests", 0),
+        "starts_at": moment(run.get("starts_at")),
+        "undoing": "undoing" in run and run["status"] not in ENDED,
+        "undone": run.get("undone", 0),
         "labels": run.get("labels") or {},
         "erased_at": moment(run.get("erased")),
     }

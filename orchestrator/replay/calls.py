@@ -14,6 +14,24 @@ _Pool = dict[str, list[RecordedCall] | collections.deque[RecordedCall]]
 """Calls by key, those of one key in the order in which they were made."""
 
 
+class Refusal(NamedTuple):
+    """A signal that did not fit its schema."""
+
+    reason: str
+    value: str
+    by: str | None
+
+
+class Wait(NamedTuple):
+    """What makes a timer a wait for a signal. One that `follows` another has that one's place and deadline."""
+
+    name: str
+    key: str
+    endless: bool
+    follows: str | None = None
+    refusal: Refusal | None = None
+
+
 class Child(NamedTuple):
     """What to run. `key` digests the node and the input; a child with `delay_ms` is a timer."""
 
@@ -26,6 +44,8 @@ class Child(NamedTuple):
     branch: str | None = None
     sub_branch: bool = False
     delay_ms: int | None = None
+    wait: Wait | None = None
+    undoes: str | None = None
     alone: bool = False
 
 

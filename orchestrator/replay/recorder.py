@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from orchestrator.replay.journal import OWN, SAME, START, Grown, Journal
 from orchestrator.values.codec import first_form
@@ -19,6 +19,16 @@ class StoredState(Protocol):
     def all(self) -> dict[str, str]: ...
 
 
+class Step(NamedTuple):
+    """An execution that is to be undone. It has an `output` if it finished."""
+
+    id: str
+    path: str
+    spec: str
+    input: str
+    output: str | None
+
+
 class Host(Protocol):
     """The engine's side. A dry run gives one that changes nothing."""
 
@@ -29,6 +39,10 @@ class Host(Protocol):
     def now_ms(self) -> int: ...
     def say(self, number: int, kind: str, text: str) -> None: ...
     def cancelled(self) -> bool: ...
+    def start_run(self, order: dict[str, Any]) -> None: ...
+    def begin_step(self, input: str | None) -> None: ...
+    def latest_step(self, before: int | None) -> str | None: ...
+    def step(self, id: str) -> Step: ...
 
 
 @dataclasses.dataclass

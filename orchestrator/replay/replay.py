@@ -135,8 +135,8 @@ class Replay:
         scheduler = self._scheduler
         if scheduler is None or scheduler.loop.active is not scheduler or (self.closed and not scheduler.durable):
             raise OrchestratorError(
-                "ctx.run_node and ctx.sleep work only in the node's own coroutine. Declare the node with `async def` "
-                "and await them there, not in a thread or under asyncio.run."
+                "ctx.run_node, ctx.sleep and the like work only in the node's own coroutine. Declare the node with "
+                "`async def` and await them there, not in a thread or under asyncio.run."
             )
         if not scheduler.durable:
             scheduler.become_parent(self._set_timer)

@@ -1,12 +1,14 @@
-"""Start messages that were refused. Each is kept whole, with the reason, until somebody resends or drops it."""
+"""Starts and signals that were refused. Each is kept whole, with the reason, until somebody resends or drops it."""
 
 import base64
 import dataclasses
 import json
+from typing import Any
 
 from orchestrator.errors import NotFoundError
 from orchestrator.store import queries
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol import keys
 from orchestrator.values.digest import dumps, name_digest
 
 
@@ -30,6 +32,13 @@ def park(store: Store, message: bytes, reason: str, flow: str | None, run_id: st
     with store.changing() as redis:
         redis.hset(store.keys.parked, entry.id, dumps(dataclasses.asdict(entry)))
     return entry
+
+
+def signal_entry(arguments: dict[str, Any], reason: str, flow: str, run_id: str) -> tuple[dict[str, Any], str]:
+    """For a script to park a signal with: its entry, and the message that would send it again."""
+    message = dumps({"headers": {"task": keys.SIGNAL_TASK}, "body": dumps([[], arguments, {}])}).encode()
+    text = base64.b64encode(message).decode()
+    return dataclasses.asdict(Parked(name_digest(text), 0, reason, flow, run_id, len(message))), text
 
 
 def entries(store: Store) -> list[Parked]:

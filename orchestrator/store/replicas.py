@@ -20,6 +20,8 @@ def awaited_when(command: type[Any]) -> str | None:
     """
     if issubclass(command, commands.Holding | commands.TakeHook):
         return "result[2]"
+    if command is commands.BeginStep:
+        return "true"
     return "true" if repeats.is_change(command) or command is commands.Confirm else None
 
 

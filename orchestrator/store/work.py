@@ -252,6 +252,14 @@ class Holder(Reader):
         label = commands.Label(run=lease.key, id=lease.id, token=lease.execution["token"], labels=labels)
         patiently(lambda: self.store.call(label))
 
+    def begin_step(self, lease: Lease, input: str | None) -> bool:
+        """Whether the body may begin."""
+        begin = commands.BeginStep(
+            worker=self.worker, run=lease.key, id=lease.id, token=lease.execution["token"],
+            input=None if input is None else commands.FIRST_BLOB,
+        )  # fmt: skip
+        return not patiently(lambda: self.store.call(begin, [] if input is None else [input]))[0]
+
     def give_up(self, lease: Lease) -> None:
         """It counts as a loss."""
         patiently(lambda: self.store.call(commands.Release(worker=self.worker, slots=[lease.slot], lost=True)))

@@ -1,10 +1,10 @@
-"""Answers that are written down before their questions are asked."""
+"""Answers and signals that are written down before a run waits for them."""
 
 import dataclasses
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from orchestrator.client.models import Request
+from orchestrator.client.models import Request, SignalWait
 
 
 @dataclasses.dataclass(frozen=True)
@@ -21,9 +21,25 @@ class ScriptedAnswer:
         return self.to in request.message or self.to in names or self.to in request.roles
 
 
+@dataclasses.dataclass(frozen=True)
+class ScriptedSignal:
+    name: str
+    value: Any
+    key: str | None
+
+
 class AnswerScript:
-    def __init__(self, answers: Iterable[ScriptedAnswer] = ()) -> None:
-        self.answers = list(answers)
+    def __init__(self, answers: Iterable[ScriptedAnswer] = (), signals: Iterable[ScriptedSignal] = ()) -> None:
+        self.answers, self.signals = list(answers), list(signals)
+
+    def next_signal(self, waits: Iterable[SignalWait]) -> tuple[str, Any, str] | None:
+        """The name, value and key of the earliest signal that a wait is for. Uses it up."""
+        for wait in waits:
+            for index, signal in enumerate(self.signals):
+                if signal.name == wait.name and signal.key in (None, wait.key):
+                    del self.signals[index]
+                    return wait.name, signal.value(wait) if callable(signal.value) else signal.value, wait.key
+        return None
 
     def next_answer(self, requests: Iterable[Request]) -> tuple[str, Any, str | None] | None:
         """The oldest request that an answer fits, with the earliest such answer's value and person. Uses it up."""

@@ -20,7 +20,7 @@ from orchestrator.testing._server import empty_database
 from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Crash, Moment, Worker
 
-COMPARED = ("status", "output", "error", "state", "messages", "warnings", "requests", "observed")
+COMPARED = ("status", "output", "error", "state", "messages", "warnings", "requests", "undone", "observed")
 RUN_ID = "crash-test"
 
 
@@ -66,11 +66,11 @@ class _SameRun(Store):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._nonce = uuid.uuid4().hex
+        self._nonce = uuid.uuid4()
 
     def call(self, command: Command[R], *more: Any) -> tuple[R, list[str]]:
         if isinstance(command, Start):
-            command.nonce = self._nonce
+            command.nonce = uuid.uuid5(self._nonce, command.id).hex
         return super().call(command, *more)
 
 
@@ -145,7 +145,7 @@ class CrashTest:
         self.watch.calls = []
         worker = Worker(store, self.settings, self.catalog)
         worker.doubling, worker.on_commit = doubling, on_commit
-        simulation = Simulation(store, self.settings, worker, AnswerScript(self.script.answers))
+        simulation = Simulation(store, self.settings, worker, AnswerScript(self.script.answers, self.script.signals))
         try:
             self.start(store)
             simulation.finish(RUN_ID)
@@ -157,6 +157,7 @@ class CrashTest:
             "status": info.status, "output": info.output, "error": info.error, "state": info.state,
             "messages": sorted(info.messages), "warnings": sorted(info.warnings),
             "requests": sorted(request.message for request in info.requests),
+            "undone": info.undone,
             "observed": self.observe and copy.deepcopy(self.observe()),
         }  # fmt: skip
         leaves = (call for call in self.watch.calls if not call.instance.replay.is_parent)

@@ -13,17 +13,18 @@ from typing import TYPE_CHECKING, Any
 
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.decorator import as_node
-from orchestrator.client import actions
+from orchestrator.client import actions, schedules
 from orchestrator.client.client import Client, Run
 from orchestrator.client.models import Request, RunInfo
 from orchestrator.errors import WaitTimeoutError
 from orchestrator.settings import Settings, flow_modules, load_settings
 from orchestrator.testing import _code
-from orchestrator.testing._answers import AnswerScript, ScriptedAnswer
+from orchestrator.testing._answers import AnswerScript, ScriptedAnswer, ScriptedSignal
 from orchestrator.testing._crashes import COMPARED, RUN_ID, CrashReport, CrashTest
 from orchestrator.testing._server import empty_database
 from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Worker
+from orchestrator.values.spans import instant
 
 if TYPE_CHECKING:
     from orchestrator.client.archiver import Archiver
@@ -73,15 +74,24 @@ class Harness(Client):
         *,
         by: str | None = None,
         labels: dict[str, str] | None = None,
+        at: dt.datetime | None = None,
     ) -> Run:
         """`flow` is a flow or its name. Nothing runs until the run's `wait` or `result`, or `skip`."""
         self._simulation_()
         return _DrivenRun(
-            self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by, labels=labels).id
+            self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by, labels=labels, at=at).id
         )
 
     def run(self, run_id: str) -> Run:
         return _DrivenRun(self, super().run(run_id).id)
+
+    def set_schedule(self, name: str, flow: Any, input: Any = None, **options: Any) -> None:
+        """`flow` is a flow or its name. Its runs start as `skip` and `skip_to` pass their times."""
+        self._simulation_()
+        super().set_schedule(name, _name(flow), input, **options)
+
+    def trigger_schedule(self, name: str, run_id: str | None = None, *, by: str | None = None) -> Run:
+        return _DrivenRun(self, super().trigger_schedule(name, run_id, by=by).id)
 
     def replace(self, node: Any, stand_in: Any) -> None:
         """Run `stand_in` wherever `node` (a node, its function or its name) would run, under the node's options.
@@ -108,6 +118,22 @@ class Harness(Client):
         if times is not None and times < 1:
             raise ValueError(f"times must be 1 or more, or None for every request, not {times}")
         self._script.answers.append(ScriptedAnswer(value, to, by, times))
+
+    def will_signal(self, name: str, value: Any = None, *, key: str | None = None) -> None:
+        """Send `value`, or `value(wait)`, to the next wait for this signal: under `key`, or under any."""
+        self._script.signals.append(ScriptedSignal(name, value, key))
+
+    def now(self) -> dt.datetime:
+        """The time on this harness's clock."""
+        return dt.datetime.fromtimestamp(self._simulation_().worker.now(), dt.UTC)
+
+    def skip_to(self, when: dt.datetime | str) -> None:
+        """Skip to a time, or to the next due time of the schedule with this name."""
+        due = schedules.one(self._deployment_.views, when).next_at if isinstance(when, str) else when
+        if due is None:
+            raise ValueError(f"The schedule {when!r} is paused, so it has no next time")
+        seconds = instant(due, "when") / 1000 - self._simulation_().worker.now()
+        self.skip(max(seconds, 0) if isinstance(when, str) else seconds)
 
     def skip(self, seconds: float | dt.timedelta = 0) -> None:
         """Move the clock on, and do all the work that falls due on the way."""
@@ -208,6 +234,12 @@ class _DrivenRun(Run):
 
     def result(self, timeout: float | None = None) -> Any:
         info = self.wait(timeout)
+        if info.status == "waiting" and not info.requests:
+            awaited = ", ".join(f"{wait.name!r} with the key {wait.key!r}" for wait in info.signals[:5])
+            raise WaitTimeoutError(
+                f"The run {self.id!r} waits for the signal {awaited}. Send it with harness.will_signal or "
+                "harness.signal, or pass its timeout with harness.skip."
+            )
         if info.status == "waiting":
             asked = ", ".join(repr(request.message) for request in info.requests[:5])
             raise WaitTimeoutError(

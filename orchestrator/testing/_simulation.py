@@ -4,10 +4,11 @@ import contextlib
 import time
 from typing import TYPE_CHECKING
 
-from orchestrator.client import actions
+from orchestrator.client import actions, signals
 from orchestrator.client.views import Views
 from orchestrator.errors import ArchiveUnavailableError, WaitTimeoutError
 from orchestrator.settings import Settings
+from orchestrator.store import queries
 from orchestrator.store.connection import Store
 from orchestrator.testing._answers import AnswerScript
 from orchestrator.testing._worker import Worker
@@ -34,7 +35,7 @@ class Simulation:
         while True:
             if deadline is not None and time.monotonic() > deadline:
                 return 0
-            if self.worker.take_message() or self._answer():
+            if self.worker.take_message() or self._answer() or self._signal():
                 continue
             with contextlib.suppress(ArchiveUnavailableError):
                 while self._archiver and self._archiver.round():
@@ -47,6 +48,13 @@ class Simulation:
         found = self._script.answers and self._script.next_answer(self.views.all_requests())
         if found:
             actions.answer(self._store, self._settings, *found)
+        return bool(found)
+
+    def _signal(self) -> bool:
+        runs = (run for status in ("waiting", "running") for _, run in queries.all_runs(self._store, status))
+        found = self._script.signals and self._script.next_signal(w for run in runs for w in self.views.waits(run))
+        if found:
+            signals.send(self._store, self._settings, *found, id=None, by="tester")
         return bool(found)
 
     def skip(self, seconds: float) -> None:

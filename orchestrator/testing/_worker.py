@@ -11,8 +11,9 @@ from collections.abc import Callable, Sequence
 from typing import Any, Literal
 
 from orchestrator.authoring.catalog import Catalog
+from orchestrator.client.schedules import start_due
 from orchestrator.settings import Settings
-from orchestrator.store import queries, work
+from orchestrator.store import queries, schedules, work
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.commands import Finished
@@ -130,7 +131,14 @@ class Worker:
             asyncio._set_running_loop(outer)
 
     def sweep(self) -> float | None:
-        """Seconds until the next timer, if there is one."""
+        """Seconds until the next timer or schedule, if there is one."""
+        while start_due(self._store, self._settings):
+            pass
+        timer = self._sweep()
+        waits = [max(due / 1000 - self.now(), 0.001) for due in schedules.soonest(self._store, 1).values()]
+        return min(waits if timer is None else [*waits, timer], default=None)
+
+    def _sweep(self) -> float | None:
         while True:
             swept = self._upkeep.sweep()
             if not drop_unwanted(self._store, self._settings) and swept.get("wait_ms") != 0:

@@ -35,8 +35,10 @@ def check_open_runs(store: Store, catalog: Catalog, settings: Settings) -> Itera
 
 
 def _first_problem(reader: Reader, catalog: Catalog, settings: Settings, key: str) -> str | None:
-    ahead = [keys.ROOT]
-    while ahead and (lease := reader.read(key, ahead.pop())):
+    ahead = [keys.UNDO_ROOT, keys.ROOT]
+    while ahead:
+        if not (lease := reader.read(key, ahead.pop())):
+            continue
         record = lease.execution
         try:
             catalog.resolve(lease.spec)

@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.replay.calls import Cancel, Dispatch
+from orchestrator.replay.calls import Cancel, Dispatch, Wait
+from orchestrator.store import parked, signals
 from orchestrator.store.protocol.commands import Known, Order, Turn
 from orchestrator.store.work import Lease
+from orchestrator.values.codec import Packed, plain
 from orchestrator.values.digest import digest, dumps
 from orchestrator.worker import asking
 from orchestrator.worker.slot import Batch, Slot
@@ -101,18 +103,20 @@ def _parent_part(
         else:
             note.setdefault("calls", []).append(command.call)
             if command.child:
-                orders.append(_order(command, specs, batch))
+                orders.append(_order(command, lease, specs, batch))
     if note:
         turn["note"] = batch.blob(dumps(note | {"seen": seen}))
     return turn | {"calls": orders, "specs": {id: spec for spec, id in specs.items()}}
 
 
-def _order(command: Dispatch, specs: dict[str, str], batch: Batch) -> Order:
+def _order(command: Dispatch, lease: Lease, specs: dict[str, str], batch: Batch) -> Order:
     call, child = command.call, command.child
     assert child
     order: Order = {"id": call.child, "name": call.name, "run_id": call.run_id}
     if command.revive:
         order["revive"] = True
+    if child.wait:
+        order |= _wait(child.wait, lease, batch) | {"input": batch.blob(child.input)}
     if child.delay_ms is not None:
         return order | {"delay": child.delay_ms}
     if child.spec not in specs:
@@ -120,8 +124,23 @@ def _order(command: Dispatch, specs: dict[str, str], batch: Batch) -> Order:
     order["spec"], order["input"] = specs[child.spec], batch.blob(child.input)
     if child.alone:
         order["alone"] = True
+    if child.undoes:
+        order["undoes"] = child.undoes
     if child.queue:
         order["queue"] = child.queue
     if branch := ".".join(filter(None, (child.branch, f"{call.name}@{call.run_id}" if child.sub_branch else None))):
         order["branch"] = branch
+    return order
+
+
+def _wait(wait: Wait, lease: Lease, batch: Batch) -> Order:
+    order: Order = {"mailbox": signals.mailbox(wait.name, wait.key), "endless": wait.endless}
+    if wait.follows:
+        order["follows"] = wait.follows
+    if refusal := wait.refusal:
+        # Under an id of its own, since the one that it came with has been used.
+        id = digest(lease.run["nonce"], wait.follows or "")
+        named = {"name": wait.name, "key": wait.key, "value": plain(Packed(refusal.value)), "id": id, "by": refusal.by}
+        order["parked"], message = parked.signal_entry(named, refusal.reason, lease.run["flow"], lease.run["id"])
+        order["message"] = batch.blob(message)
     return order

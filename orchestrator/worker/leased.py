@@ -1,20 +1,25 @@
 """An instance under a lease, through which it reads and writes the store."""
 
+import json
 import sys
 import time
 from collections.abc import Callable
+from typing import Any
 
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.instance import Instance, Place, current
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.running import run_body
+from orchestrator.client import actions
 from orchestrator.replay.journal import Journal
+from orchestrator.replay.recorder import Step
 from orchestrator.replay.replay import Body, Diverged, Outcome, Overrun, Raised, Replay, Unwanted
 from orchestrator.settings import Settings
+from orchestrator.store import steps
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.commands import Known
 from orchestrator.store.state import StateView
-from orchestrator.store.work import Holder, Lease, Reader
+from orchestrator.store.work import Holder, Lease, Reader, patiently
 from orchestrator.values.codec import Packed
 from orchestrator.worker.slot import Slot
 
@@ -22,8 +27,8 @@ from orchestrator.worker.slot import Slot
 class LeaseHost:
     """The store as one lease sees it. With a mere `Reader` it changes nothing."""
 
-    def __init__(self, reader: Reader, lease: Lease) -> None:
-        self.reader = reader
+    def __init__(self, reader: Reader, lease: Lease, settings: Settings) -> None:
+        self.reader, self._settings = reader, settings
         self.slot: Slot | None = None
         self.renew(lease)
 
@@ -49,6 +54,24 @@ class LeaseHost:
         if isinstance(self.reader, Holder):
             self.reader.say(self.lease, number, kind, text)
 
+    def start_run(self, order: dict[str, Any]) -> None:
+        if isinstance(self.reader, Holder):
+            by = json.loads(self.reader.field(self.lease.key, "run") or "{}").get("by")
+            patiently(lambda: actions.start(self.reader.store, self._settings, **order, by=by))
+
+    def begin_step(self, input: str | None) -> None:
+        if isinstance(self.reader, Holder) and not self.reader.begin_step(self.lease, input):
+            raise Unwanted
+
+    def latest_step(self, before: int | None) -> str | None:
+        below = self.lease.execution["undoes_below"]
+        found = patiently(lambda: steps.latest(self.reader.store, self.lease.key, below, before))
+        return found and f"{found[0]} {found[1]}"
+
+    def step(self, id: str) -> Step:
+        record, spec, input, output = patiently(lambda: steps.read(self.reader.store, self.lease.key, id))
+        return Step(id, record["path"], spec, input, output)
+
     def cancelled(self) -> bool:
         return self.slot is not None and self.slot.revoked_at is not None
 
@@ -60,7 +83,7 @@ class LeasedInstance(Instance):
         self, catalog: Catalog, settings: Settings, reader: Reader, lease: Lease, journal: Journal, steps: int
     ) -> None:
         node, given, schema = catalog.resolve(lease.spec)
-        self.host, self.journal, self._steps = LeaseHost(reader, lease), journal, steps
+        self.host, self.journal, self._steps = LeaseHost(reader, lease, settings), journal, steps
         self.begun = steps > 0
         """Whether the journal already says that this generation began."""
         record = lease.execution

@@ -122,6 +122,8 @@ def judge(instance: LeasedInstance, outcome: Outcome, settings: Settings) -> Ver
         else:
             verdict = failure(instance.node, lease, outcome.error, instance.secrets, own=not outcome.fatal)
         verdict.ending = (verdict.ending or {}) | {"fatal": outcome.fatal}
+        if outcome.fatal:
+            verdict.turn["fatal"] = outcome.fatal
         if not replay.is_parent:
             effects.writes.clear()
     else:

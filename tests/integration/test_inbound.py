@@ -114,7 +114,7 @@ RUBBISH = [
     (envelope(start(input={"__type__": "money", "__value__": "card-4111"})), "could not be decoded"),
     (envelope([["single"], {"flow": "single"}, {}]), "by keyword"),
     (envelope([[], {"flow": "single"}, {"callbacks": [{"task": "mail"}]}]), "runs no link"),
-    (envelope(start(), eta="2999-01-01T00:00:00"), "cannot be delayed"),
+    (envelope(start(), eta="2999-01-01T00:00:00"), "between 1970 and 2200"),
     (envelope(start(), eta=5), "ISO 8601"),
     (envelope(start(), expires="2001-01-01T00:00:00+00:00"), "expired"),
     (envelope(start(), compression="nonesuch"), "could not be decoded"),

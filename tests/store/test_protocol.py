@@ -19,10 +19,14 @@ COMMANDS = [cls for cls in DECLARED if not cls.__subclasses__()]
 AT_HAND = {"id", "run"}
 VARIABLES = {
     "x parent child link root risen following taken": {*records.ExecutionRecord.__annotations__, *AT_HAND},
+    "undo_root undoer step earlier": {*records.ExecutionRecord.__annotations__, *AT_HAND},
     "run existing": {*records.RunRecord.__annotations__, "key", "hash", "records", "stored", "unsaved"},
     "q": {*records.RequestRecord.__annotations__, *AT_HAND},
     "question": set(commands.Question.__annotations__),
     "about": set(records.WorkerRecord.__annotations__),
+    "signal": set(records.SignalRecord.__annotations__),
+    "schedule": set(records.ScheduleRecord.__annotations__),
+    "firing": set(commands.Firing.__annotations__),
     "config": set(records.Config.__annotations__),
     "turn": set(commands.Turn.__annotations__),
     "order": set(commands.Order.__annotations__),

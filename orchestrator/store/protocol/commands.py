@@ -30,6 +30,15 @@ class Reply(TypedDict, total=False):
 # From outside.
 
 
+class Firing(TypedDict, total=False):
+    """A schedule as it was read, and where it moves to. Without the times, somebody has triggered it."""
+
+    name: str
+    revision: int
+    was: int
+    next: int
+
+
 class Start(Command[Reply]):
     key: str
     id: str
@@ -46,6 +55,8 @@ class Start(Command[Reply]):
     state: dict[str, str] | None
     by: str | None
     starter: str | None
+    at: int | None = None
+    firing: Firing | None = None
     labels: dict[str, str] | None
 
 
@@ -63,6 +74,7 @@ class Answer(Command[Reply]):
 class Cancel(Command[Reply]):
     run: str
     by: str | None
+    undo: bool = False
 
 
 class Retry(Command[Reply]):
@@ -100,6 +112,47 @@ class RewriteAudit(Command[Reply]):
 
 class Confirm(Command[Reply]):
     """Does nothing but wait for the replicas."""
+
+
+class Signal(Command[Reply]):
+    name: str
+    key: str
+    mailbox: str
+    value: Blob
+    id: str | None
+    identity: str | None  # The digest by which a repeat is known.
+    run: str | None  # One that must be able to take it.
+    most: int  # Untaken signals.
+    by: str | None
+
+
+class DropSignal(Command[Reply]):
+    number: int
+    by: str | None
+
+
+class SetSchedule(Command[Reply]):
+    name: str
+    flow: str
+    input: Blob
+    digest: str
+    timing: str
+    overlap: str
+    next: int | None  # None pauses it.
+    detail: str  # For the audit log.
+    by: str | None
+
+
+class PauseSchedule(Command[Reply]):
+    name: str
+    revision: int
+    next: int | None
+    by: str | None
+
+
+class DeleteSchedule(Command[Reply]):
+    name: str
+    by: str | None
 
 
 class CheckToken(Command[Reply]):
@@ -198,6 +251,12 @@ class Order(TypedDict, total=False):
     queue: str
     branch: str
     delay: int
+    mailbox: str  # From here to `message`, a wait's for a signal.
+    endless: bool
+    follows: str  # The wait whose signal was refused,
+    parked: dict[str, Any]  # with the entry
+    message: Blob  # and the message that park that.
+    undoes: str
     alone: bool
     revive: bool
     cancel: bool
@@ -229,6 +288,7 @@ class Turn(TypedDict, total=False):
     completions: int
     result: Blob
     summary: str  # Of an error.
+    fatal: list[int]  # The positions in the journal of the failures that it came from.
     delay_ms: int  # Until the retry.
     cancel_children: bool
     closing: list[str]  # Requests that are no longer wanted,
@@ -283,6 +343,14 @@ class Read(Command[Leases]):
     run: str
     id: str
     known: Known | None = None
+
+
+class BeginStep(Command[Reply]):
+    worker: str
+    run: str
+    id: str
+    token: str
+    input: Blob | None  # As the body gets it, if that is not as it was given.
 
 
 class Say(Command[Reply]):
@@ -353,6 +421,11 @@ class Sweep(Command[Swept]):
     worker: str
     lease_ms: int
     retention_ms: int
+
+
+class SkipSchedule(Command[Reply]):
+    firing: Firing
+    reason: str
 
 
 class Census(Command[Announced]):

@@ -9,10 +9,15 @@ A run is one hash, `run` + its key (a digest of its id), with these fields:
   p<digest>         the request that a person answered under a `separate` value
   L<n>              its nth labelled execution
   A                 which version of it the archive has
+  u<execution>:<n>  the nth step that began below it      d<execution>  a step's input as its body got it
+  f<n>              the nth undoer that failed
 """
 
 FORMAT = 1
 ROOT = "root"
+UNDO_ROOT = "undo"  # The execution under which a run's undoers stand.
+UNDOER_SPEC = '{"node":{"class":"orchestrator.authoring.undo:Undoer","with":{}}}'
+SIGNALS_PER_KEY = 10_000
 STATE_SIZE = "\tsize"
 NO_ARCHIVE_YET = "?"  # `Config.archive`, until a worker has reached the archive.
 ALL_RECALLED = "all"
@@ -20,6 +25,7 @@ DEFAULT_QUEUE = "orchestrator"
 INBOUND_QUEUE = "orchestrator.inbound"
 INBOUND_TAKEN = INBOUND_QUEUE + ".taken"  # List on a Redis broker: start messages that are not yet recorded.
 START_TASK = "orchestrator.start"
+SIGNAL_TASK = "orchestrator.signal"
 EXECUTE_TASK = "orchestrator.execute"
 
 
@@ -57,6 +63,16 @@ class Keys:
         self.timers = p + "timers"  # Sorted set of "run kind id", by due time.
         self.reaping = p + "reaping"  # List: executions whose open children are still to be cancelled.
         self.reaping_later = p + "reaping-later"  # Sorted set: those on which that failed, by time of the next try.
+        self.signals = p + "signals"  # Hash, by number: an untaken signal's SignalRecord, a line break and its value.
+        self.untaken = p + "untaken"  # Sorted set of their numbers, by time of sending.
+        self.signal_ids = p + "signal-ids"  # Sorted set: digests of name, key and id, by time of first sending.
+        self.mailbox = p + "mailbox:"  # + a digest of name and key. Sorted set: the numbers of its untaken signals.
+        self.listeners = p + "listeners:"  # + the same digest. Sorted set: "run id" of its waits, oldest first.
+        self.undelivered = p + "undelivered"  # Sorted set: mailboxes that may hold both, by time of the next try.
+        self.waits = p + "waits:"  # + run key. Sorted set: its waits for signals, oldest first.
+        self.schedules = p + "schedules"  # Hash of ScheduleRecords.
+        self.schedule_inputs = p + "schedule-inputs"  # Hash.
+        self.schedule_times = p + "schedule-times"  # Sorted set: those that are not paused, by next due time.
         self.leases = p + "leases"  # Sorted set of workers, by expiry.
         self.held = p + "held:"  # + worker. Hash: what each of its slots is running.
         self.last_write = p + "last-write:"  # + worker. Hash: the token of each slot's latest write.

@@ -31,6 +31,14 @@ class RunRecord(TypedDict, total=False):
     active: int  # those whose status is active;
     reaping: int  # and those whose children are being cancelled.
     requests: int  # Open ones.
+    waits: int  # For signals.
+    starts_at: int
+    undoing: int  # Executions below which steps are still to be undone.
+    undone: int  # Steps.
+    failed_undoers: int
+    undo_error: str  # The first of their errors since the latest retry.
+    cancelling: bool  # It is cancelled once all is undone.
+    held_back: bool  # It has been warned that a step waits for the first release's workers to leave.
     sent: dict[str, int]  # For each queue, the messages that are out,
     backlog: dict[str, int]  # and those that are not yet.
     turn: int  # Orders its backlog and its gates.
@@ -56,6 +64,18 @@ class ExecutionRecord(TypedDict, total=False):
     spec: str  # The digest under which the run's hash says what node it is.
     queue: str
     delay: int  # Makes it a timer.
+    mailbox: str  # Makes a timer a wait for a signal,
+    rank: int  # with this place among the waits
+    due: int  # and this deadline, if it has one.
+    step: Literal["begun", "undone"]  # It has an `undo`, and its body began.
+    acting: bool  # Such a body may still be running.
+    listed: int  # The steps below it, in all;
+    to_undo: int  # those not yet undone;
+    restless: int  # and the acting steps and unfinished undoers below it.
+    undoing: bool  # It has ended, and its parent hears of that once the steps below it are undone.
+    undone: bool  # To begin it again would build on undone work.
+    undoes: str  # The step, if it is an undo.
+    undoes_below: str  # The execution, if it is an undoer.
     status: str
     load: str
     created: int
@@ -129,6 +149,30 @@ class RequestRecord(TypedDict, total=False):
     who: str  # `by`, in the form in which names are compared.
     person: str  # The field of the run's hash that this answer holds under `separate`.
     reason: str  # Why a validator refused the last answer.
+
+
+class SignalRecord(TypedDict, total=False):
+    number: int
+    mailbox: str
+    name: str
+    key: str
+    id: str
+    by: str
+    at: int
+
+
+class ScheduleRecord(TypedDict, total=False):
+    name: str
+    flow: str
+    digest: str  # Of its input.
+    timing: str  # JSON that only Python reads.
+    overlap: Literal["skip", "allow"]
+    next: int  # Absent while it is paused.
+    revision: int  # Changes when a person changes it.
+    by: str  # Who chose its flow and input.
+    latest: str  # The key of its latest run,
+    latest_id: str  # and that run's id.
+    problem: str  # Why its last due time started no run.
 
 
 class AuditRecord(TypedDict, total=False):

@@ -11,7 +11,7 @@ class Status(NamedTuple):
 
 
 STATUSES = {
-    "new": Status("idle", "queued", "held queued sleeping", "called just now, and never stored so"),
+    "new": Status("idle", "queued", "held queued delayed sleeping", "called just now, and never stored so"),
     "held": Status("active", "queued", "held queued cancelled", "waits for a place under its parent"),
     "queued": Status("active", "queued", "running delayed cancelled", "owed to a worker"),
     "running": Status(
@@ -20,7 +20,7 @@ STATUSES = {
     "delayed": Status("active", "retrying", "held queued cancelled", "will be queued again at a set time"),
     "suspended": Status("idle", "running", "running held queued cancelled", "a parent that waits for children"),
     "asking": Status("idle", "waiting", "held queued cancelled", "waits for a person"),
-    "sleeping": Status("idle", "sleeping", "completed cancelled", "a timer"),
+    "sleeping": Status("idle", "sleeping", "completed cancelled", "a timer, or a wait for a signal"),
     "stuck": Status("idle", "stuck", "held queued cancelled", "its code and its history disagree"),
     "completed": Status("ended", "completed", "held queued sleeping", "has its output"),
     "failed": Status("ended", "failed", "held queued sleeping", "has its error"),
@@ -33,4 +33,5 @@ ALONE_AFTER_LOSSES = 2
 """An execution that has lost this many leases in a row runs with no other in its process, which finds the culprit."""
 
 BUSY, WAITING = "busy", "parked"
-"""An execution's load, as it is stored. A waiting one awaits only people: it has no place, and its timeout stands."""
+"""An execution's load, as it is stored. A waiting one awaits only people or signals: it has no place, and its timeout
+stands."""

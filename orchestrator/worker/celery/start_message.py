@@ -1,4 +1,4 @@
-"""The `orchestrator.start` message that other services send: read it, and start its run or park it.
+"""The `orchestrator.start` and `orchestrator.signal` messages that other services send: act on one, or park it.
 
 A reason for a refusal goes to logs, so it never quotes the input.
 """
@@ -9,21 +9,23 @@ import datetime as dt
 import json
 import lzma
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from kombu.compression import get_decoder
 from kombu.utils.json import loads
 
-from orchestrator.client import actions
+from orchestrator.client import actions, signals
 from orchestrator.errors import LimitError, OrchestratorError, UnavailableError, WorkflowDataError
 from orchestrator.settings import Settings
 from orchestrator.store import parked
 from orchestrator.store.connection import NewerFormatError, Store
 from orchestrator.store.protocol import keys
 from orchestrator.values import strict_json
+from orchestrator.values.names import LONGEST_NAME
 
 _PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by", "labels")
+_SIGNAL_PARAMETERS = ("name", "value", "key", "id", "by")
 _FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")
 _WRAPPING = 4
 """How many times larger than its input a message may be, for base64 and escapes."""
@@ -36,13 +38,16 @@ _IN_STEPS: dict[object, Callable[[], Any]] = {
 
 
 def start_or_park(store: Store, settings: Settings, message: bytes) -> parked.Parked | None:
-    """Start the run, or park the message and give its entry. Safe to repeat. No fault of the message is raised."""
+    """Start the run or send the signal, or else park the message and give its entry. Safe to repeat.
+
+    No fault of the message is raised.
+    """
     arguments: dict[str, Any] = {}
     try:
         options, body = _open(message, settings)
         arguments = _arguments(options, body)
-        _check(options, arguments)
-        actions.start(store, settings, **arguments)
+        _check_options(options)
+        (_send_signal if options["task"] == keys.SIGNAL_TASK else _start)(store, settings, options, arguments)
     except (UnavailableError, NewerFormatError):
         raise
     except OrchestratorError as error:
@@ -55,7 +60,7 @@ def start_or_park(store: Store, settings: Settings, message: bytes) -> parked.Pa
 
 
 def _label(value: Any) -> str | None:
-    return value[: actions.LONGEST_NAME] if isinstance(value, str) else None
+    return value[:LONGEST_NAME] if isinstance(value, str) else None
 
 
 def _most_bytes(settings: Settings) -> int:
@@ -120,39 +125,54 @@ def _arguments(options: dict[str, Any], body: Any) -> dict[str, Any]:
             options.update(body)
         case _:
             raise WorkflowDataError('The body must be [[], {"flow": ..., "input": ..., "run_id": ...}, {}].')
-    if options.get("task") != keys.START_TASK:
+    if options.get("task") not in (keys.START_TASK, keys.SIGNAL_TASK):
         raise WorkflowDataError(
-            f"The task is {options.get('task')!r:.60}, and {keys.INBOUND_QUEUE} takes only {keys.START_TASK}."
+            f"The task is {options.get('task')!r:.60}, and {keys.INBOUND_QUEUE} takes only {keys.START_TASK} and "
+            f"{keys.SIGNAL_TASK}."
         )
-    given = dict(zip(_PARAMETERS[:3], positional, strict=False))
+    names = (_PARAMETERS if options["task"] == keys.START_TASK else _SIGNAL_PARAMETERS)[:3]
+    given = dict(zip(names, positional, strict=False))
     if len(positional) > 3 or given.keys() & named.keys():
-        raise WorkflowDataError("The positional arguments are too many. Pass flow, input and run_id by keyword.")
-    arguments: dict[str, Any] = {"input": None, **given, **named}
-    if arguments.get("run_id") is None:
-        arguments["run_id"] = options.get("id")
-    return arguments
+        raise WorkflowDataError(f"The positional arguments are too many. Pass {', '.join(names)} by keyword.")
+    return {**given, **named}
 
 
-def _check(options: dict[str, Any], arguments: dict[str, Any]) -> None:
-    if unknown := sorted(arguments.keys() - set(_PARAMETERS)):
-        raise WorkflowDataError(f"The argument {unknown[0]!r:.60} is unknown. A start takes {', '.join(_PARAMETERS)}.")
-    if "flow" not in arguments:
-        raise WorkflowDataError("The message names no flow. Pass the keyword argument `flow`.")
-    if arguments["run_id"] is None:
+def _start(store: Store, settings: Settings, options: dict[str, Any], arguments: dict[str, Any]) -> None:
+    _check_arguments(options, arguments, "start", _PARAMETERS, ["flow"], "run_id")
+    at = _moment(options["eta"]) if options.get("eta") else None
+    actions.start(store, settings, input=arguments.pop("input", None), **arguments, at=at)
+
+
+def _send_signal(store: Store, settings: Settings, options: dict[str, Any], arguments: dict[str, Any]) -> None:
+    _check_arguments(options, arguments, "signal", _SIGNAL_PARAMETERS, ["name", "key"], "id")
+    if options.get("eta") and _moment(options["eta"]) > dt.datetime.now(dt.UTC):
         raise WorkflowDataError(
-            "The message has neither a run_id nor a task id, so a repeat could not be told. Add one."
+            f"A signal cannot be delayed by eta or countdown. Resend it after {_moment(options['eta']).isoformat()}."
         )
+    signals.send(store, settings, value=arguments.pop("value", None), by=arguments.pop("by", None), **arguments)
+
+
+def _check_arguments(
+    options: dict[str, Any], arguments: dict[str, Any], what: str, known: Sequence[str], needed: list[str], id: str
+) -> None:
+    """Lets the task's id stand in for the argument named by `id`."""
+    if arguments.get(id) is None:
+        arguments[id] = options.get("id")
+    if unknown := sorted(arguments.keys() - set(known)):
+        raise WorkflowDataError(f"The argument {unknown[0]!r:.60} is unknown. A {what} takes {', '.join(known)}.")
+    for name in needed:
+        if name not in arguments:
+            raise WorkflowDataError(f"The message names no {name}. Pass the keyword argument `{name}`.")
+    if arguments[id] is None:
+        raise WorkflowDataError(f"The message has neither a task id nor `{id}`, to tell a repeat by. Add one.")
+
+
+def _check_options(options: dict[str, Any]) -> None:
     if any(options.get(name) for name in _FOLLOW_UPS):
         raise WorkflowDataError(
-            "A start runs no link, chain or chord. Put what follows into the flow, or use a webhook."
+            "This task runs no link, chain or chord. Put what follows into the flow, or use a webhook."
         )
-    now = dt.datetime.now(dt.UTC)
-    if options.get("eta") and _moment(options["eta"]) > now:
-        raise WorkflowDataError(
-            f"A start cannot be delayed by eta or countdown. Wait with ctx.sleep in the flow, or resend this message "
-            f"after {_moment(options['eta']).isoformat()}."
-        )
-    if options.get("expires") and _moment(options["expires"]) < now:
+    if options.get("expires") and _moment(options["expires"]) < dt.datetime.now(dt.UTC):
         raise WorkflowDataError("The message expired before a worker took it. Send a new one if it is still wanted.")
 
 

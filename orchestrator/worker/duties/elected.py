@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from orchestrator.client import erasure
+from orchestrator.client import erasure, schedules
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.worker.duties.unwanted import drop_unwanted
@@ -21,6 +21,7 @@ class Duty(NamedTuple):
 
 
 DUTIES: list[Duty] = [
+    Duty("schedules", schedules.start_due, 0.25),
     Duty("deletion of artifacts", drop_unwanted, 0.5),
     Duty("erasure", erasure.finish, 2),
 ]

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Let a failed or stuck run go on.
---include records history saving scheduling endings
+--include records history saving scheduling endings finishing
 
 local run = open_run(args.run)
 if not run then return refuse('unknown') end
@@ -12,11 +12,14 @@ if run.status ~= 'failed' and run.status ~= 'stuck' then
   -- Whoever deploys the missing code and then retries has not erred, though the deploy was enough.
   return unstuck and save_and_reply({}) or refuse('status', run.status)
 end
-local stuck = run.stuck or {}
+local root, stuck = load(run, P.ROOT), run.stuck or {}
+if run.status == 'failed' and root.undone and not run.undo_error then return refuse('undone') end
 run.error, run.stuck, run.retried = nil, nil, args.nonce
 set_run_status(run, 'running')
-local root = load(run, P.ROOT)
-if root.status == 'failed' then revive(root) end
+run.undo_error = nil
+resume_undoers(run, 100)
+-- A root is cancelled when an undo fails somewhere below it.
+if has_ended(root) and root.status ~= 'completed' and not root.undone and not run.cancelling then revive(root) end
 for _, id in ipairs(stuck) do
   local x = load(run, id)
   if x.status == 'stuck' then enqueue(x) end

@@ -1,6 +1,6 @@
 #!lua
 -- Start a run, or find the one that has this id. Refused when Redis is full.
---include records state history saving endings labels archiving
+--include records state history saving endings labels archiving scheduling schedules
 
 local existing = open_run(args.key)
 if existing then
@@ -15,6 +15,10 @@ if used then return used == start_digest(args.flow, args.digest) and reply({crea
 for name in pairs(args.labels or {}) do
   if call('SISMEMBER', K.sensitive, name) == 1 then return refuse('sensitive', name) end
 end
+local schedule = args.firing and still_due(args.firing)
+if args.firing and not schedule then return refuse('changed') end
+local latest = schedule and schedule.overlap == 'skip' and schedule.latest and open_run(schedule.latest)
+if latest and not has_ended(latest) then return refuse('overlap', latest.id) end
 local announced = call('HGET', K.flows, args.flow)
 if not announced and call('EXISTS', K.flows) == 1 then return refuse('unknown') end
 if announced and announced:sub(1, 10) == '{"problem"' and call('ZCOUNT', K.leases, now, '+inf') > 0 then
@@ -35,9 +39,20 @@ if args.session ~= 'r' .. args.key then call('HINCRBY', K.sessions, args.session
 write_state(run, args.state)
 put(run, 'i' .. P.ROOT, ARGV[args.input])
 put(run, 's' .. args.spec_id, args.spec)
-launch(adopt(run, 'x' .. P.ROOT, P.ROOT, {
+local root = adopt(run, 'x' .. P.ROOT, P.ROOT, {
   name = args.flow, path = args.flow .. '@1', spec = args.spec_id, queue = P.DEFAULT_QUEUE, depth = 0, generation = 1,
   attempt = 1, created = now,
-}))
-audit(run, 'start', args.by)
+})
+if args.at and args.at > now then
+  run.starts_at = args.at
+  delay(root, args.at - now)
+else
+  launch(root)
+end
+if schedule then
+  schedule.latest, schedule.latest_id, schedule.problem = args.key, args.id, nil
+  schedule.next = args.firing.next or schedule.next
+  save_schedule(schedule)
+end
+audit(run, 'start', args.by, schedule and cjson.encode({subject = schedule.name, triggered = not args.firing.was}))
 return save_and_reply({created = true})

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
--- One bounded round of upkeep: dead workers, due timers, cancelling and expiry. What fails is tried again later.
---include records scheduling requests endings releasing election isolation expiry labels
+-- One bounded round of upkeep: dead workers, due timers, signals, cancelling and expiry. What fails is tried later.
+--include records scheduling requests endings releasing election isolation expiry labels finishing signals
 
 local more = false
 
@@ -61,6 +61,20 @@ for _, timer in ipairs(due(K.timers, now, 50)) do
   if allowance < 50 then break end -- The rest is left for cancelling.
   if not isolate('the timer ' .. timer, function() fire_timer(timer) end) then
     call('ZADD', K.timers, now + SET_ASIDE_MS, timer)
+  end
+end
+
+for _, mailbox in ipairs(due(K.undelivered, now, 2)) do
+  call('ZREM', K.undelivered, mailbox)
+  if not isolate('the mailbox ' .. mailbox, function() deliver(mailbox) end) then
+    call('ZADD', K.undelivered, now + SET_ASIDE_MS, mailbox)
+  end
+  more = true
+end
+for _, identity in ipairs(due(K.signal_ids, now - args.retention_ms, 200)) do call('ZREM', K.signal_ids, identity) end
+for _, number in ipairs(due(K.untaken, now - args.retention_ms, 50)) do
+  if not isolate('the signal ' .. number, function() discard_signal(number, 'expire_signal') end) then
+    call('ZADD', K.untaken, now - args.retention_ms + SET_ASIDE_MS, number)
   end
 end
 

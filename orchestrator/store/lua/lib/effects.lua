@@ -1,5 +1,5 @@
 -- What a turn did: its writes, messages and calls.
---include records state history scheduling endings requests
+--include records state history scheduling endings requests finishing signals
 
 -- Idempotent by the child's id: start it, leave it if it runs or has its result, revive it if it did not finish.
 local function dispatch(x, order)
@@ -9,19 +9,31 @@ local function dispatch(x, order)
     child.cancelled = nil
     return
   end
+  if child and child.undone then
+    log(run, 'warning', child.id, child.name .. ' is not run again, because its work was undone. Its error stands.')
+    return report(child)
+  end
   if not order.delay then put(run, 'i' .. order.id, ARGV[order.input]) end
   if child then
     child.spec, child.queue, child.alone = order.spec, order.queue or P.DEFAULT_QUEUE, order.alone
-    return revive(child)
+    revive(child)
+    return order.mailbox and listen(child, order)
   end
   put(run, 'k' .. x.id .. ':' .. add(x, 'children', 1), order.id)
   if not order.delay then add(run, 'total', 1) end
   if x.children > (run.widest or 1) then run.widest, run.batch = x.children, x.id end
-  launch(adopt(run, 'x' .. order.id, order.id, {
+  child = adopt(run, 'x' .. order.id, order.id, {
     name = order.name, path = x.path .. '/' .. order.name .. '@' .. order.run_id, parent = x.id, depth = x.depth + 1,
     spec = order.spec, queue = order.queue or P.DEFAULT_QUEUE, branch = order.branch, delay = order.delay,
-    alone = order.alone, generation = 1, attempt = 1, created = now,
-  }))
+    alone = order.alone, generation = 1, attempt = 1, created = now, undoes = order.undoes,
+  })
+  launch(child)
+  if order.mailbox then listen(child, order) end
+end
+
+local function call_off(child)
+  if child.mailbox then give_back(child) end
+  cancel(child)
 end
 
 local function record_turn(x, turn)
@@ -43,6 +55,6 @@ local function record_turn(x, turn)
   if turn.closing then change_requests(x, turn) end
   for id, spec in pairs(turn.specs or {}) do call('HSETNX', run.hash, 's' .. id, spec) end
   for _, order in ipairs(turn.calls or {}) do
-    if order.cancel then cancel(load(run, order.id)) else dispatch(x, order) end
+    if order.cancel then call_off(load(run, order.id)) else dispatch(x, order) end
   end
 end

@@ -1,5 +1,5 @@
 -- How executions end, and come back to life.
---include records timers history scheduling requests
+--include records timers scheduling requests undoing
 
 -- Cancelling is done in bounded rounds by `reap`. Until then `doomed` keeps the descendants from acting.
 local function cancel_children(x)
@@ -34,6 +34,8 @@ local function close(x, status)
   x.closing = close_requests(x, 1)
   cancel_children(x)
   x.ended, x.cancelled, x.need = now, nil, nil
+  if x.acting then come_to_rest(x) end
+  x.acting = nil
   if not x.delay then add(x.run, 'finished', 1) end
   local parent = parent_of(x)
   if parent then add(parent, 'open', -1) end
@@ -85,25 +87,6 @@ end
 
 local function append(x, entry)
   put(x.run, 'j' .. x.id .. ':' .. add(x, 'journal', 1), entry)
-end
-
--- Record the one result of x. Gives its parent, if that has to run now; the caller must lease or enqueue it.
-local function finish(x, status, result)
-  local run = x.run
-  local parent = close(x, status)
-  put(run, 'o' .. x.id, result)
-  if status == 'completed' and parent and not x.delay then put(run, 'l' .. parent.id .. x.name, x.id) end
-  if status == 'failed' then count('failures', x) end
-  if not parent then
-    if not has_ended(run) then set_run_status(run, status) end
-    return
-  end
-  append(parent, string.format('%s %s %d %d', status, x.id, now, x.children or 0))
-  add(parent, 'completions', 1)
-  if status == 'failed' then parent.last_failure = parent.journal end
-  if parent.status ~= 'suspended' then return end
-  if status == 'failed' or add(parent, 'need', -1) <= 0 then return parent end
-  settle(parent)
 end
 
 local function next_generation(x, attempt)

@@ -4,7 +4,7 @@
 -- Gives the scope of state whose artifacts are to go, if any.
 local function remove_run(run)
   local key = run.key
-  local keys, dropped = {K.log .. key, K.gate .. key, K.state .. 'r' .. key}, nil
+  local keys, dropped = {K.log .. key, K.gate .. key, K.waits .. key, K.state .. 'r' .. key}, nil
   for queue, size in pairs(run.backlog) do
     table.insert(keys, K.backlog .. key .. ':' .. queue)
     add(backlog_changes, queue, -size)

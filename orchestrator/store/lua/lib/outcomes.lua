@@ -1,5 +1,5 @@
 -- What becomes of an execution after its turn. Each gives the execution that the caller should run next, if any.
---include records history scheduling requests endings
+--include records history scheduling requests endings undoing finishing
 
 local outcomes = {}
 
@@ -14,16 +14,24 @@ function outcomes.suspend(x, turn)
 end
 
 local function end_with(x, turn, status)
-  local parent = finish(x, status, ARGV[turn.result])
+  local parent = finish(x, status, ARGV[turn.result], turn.summary)
   if not parent then return end
   if parent.queue == x.queue and parent.load == P.BUSY and x.run.status ~= 'stuck' and not doomed(parent) then return parent end
   enqueue(parent)
 end
 
 function outcomes.complete(x, turn) return end_with(x, turn, 'completed') end
-function outcomes.fail(x, turn) return end_with(x, turn, 'failed') end
+
+function outcomes.fail(x, turn)
+  x.undone = passes_on_undone(x, turn)
+  return end_with(x, turn, 'failed')
+end
 
 function outcomes.retry(x, turn)
+  if passes_on_undone(x, turn) then
+    log(x.run, 'warning', x.id, x.name .. ' is not tried again, because that would build on work that was undone.')
+    return outcomes.fail(x, turn)
+  end
   put(x.run, 'o' .. x.id, ARGV[turn.result])
   log(x.run, 'retry', x.id, turn.summary)
   count('retries', x)

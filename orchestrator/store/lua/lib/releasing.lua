@@ -1,5 +1,5 @@
 -- How leases end without a commit.
---include records history scheduling endings
+--include records history scheduling endings finishing
 
 local MOST_LOSSES = 5
 
@@ -22,7 +22,7 @@ local function release(worker, slot, lost, seen_dying)
       x = finish(x, 'failed', cjson.encode({
         kind = 'orchestrator.errors:NodeError', text = text, summary = 'NodeError: ' .. text, node = x.path,
         args = cjson.encode({text}),
-      }))
+      }), text)
     end
   end
   if x then enqueue(x) end

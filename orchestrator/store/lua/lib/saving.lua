@@ -5,7 +5,7 @@ local function save_and_reply(result, extra)
   for _, run in pairs(runs) do
     if run.status == 'running' or run.status == 'waiting' then
       refill(run)
-      set_run_status(run, run.requests and not run.active and 'waiting' or 'running')
+      set_run_status(run, (run.requests or run.waits) and not run.active and 'waiting' or 'running')
     end
     if config.archive and run.ended then owe_archive(run.key, run.ended) end
     save(run)

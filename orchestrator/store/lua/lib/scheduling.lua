@@ -10,6 +10,10 @@ local function set_status(x, status)
     withdraw(x)
   elseif before == 'delayed' or before == 'sleeping' then
     clear_timer(x, 'wake')
+    if x.mailbox and call('ZREM', K.waits .. x.run.key, x.id) == 1 then
+      call('ZREM', K.listeners .. x.mailbox, x.run.key .. ' ' .. x.id)
+      add(x.run, 'waits', -1)
+    end
   elseif before == 'held' then
     call('ZREM', K.gate .. x.run.key, x.gate)
     add(load(x.run, x.gate:match('^[^:]+')), 'held', -1)
