@@ -177,10 +177,13 @@ def connection_arguments(address: Address, finder: Finder | None) -> dict[str, A
                 self.host, self.port = finder.find()
             return super()._connect()
 
-        def send_packed_command(self, *arguments: Any, **options: Any) -> None:
+        def leave_if_replaced(self) -> None:
             if finder and self.is_connected and finder.has_left((self.host, self.port)):
                 self.disconnect()
                 raise NotPrimaryError("The sentinels have chosen another primary")
+
+        def send_packed_command(self, *arguments: Any, **options: Any) -> None:
+            self.leave_if_replaced()
             super().send_packed_command(*arguments, **options)
 
         def read_response(self, *arguments: Any, **options: Any) -> Any:

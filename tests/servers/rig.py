@@ -65,6 +65,11 @@ class Flower:
             return any(task["args"] in seen for task in self.get("/api/tasks?state=SUCCESS").values())
 
         seen = set()
-        until(has_seen_a_new_run, 120, "Flower to see a task")
-        until(lambda: any("active_queues" in about for about in self.get("/api/workers?refresh=1").values()))
+        until(has_seen_a_new_run, 45, "Flower to see a task")
+        until(
+            lambda: any(
+                {"active_queues", "stats", "conf"} <= about.keys()
+                for about in self.get("/api/workers?refresh=1").values()
+            )
+        )
         assert queue in [about["name"] for about in self.get("/api/queues/length")["active_queues"]]

@@ -9,6 +9,7 @@ import redis
 from orchestrator import Client, OrchestratorError, Settings
 from orchestrator.store.address import parse
 from orchestrator.store.connection import Store
+from orchestrator.worker.celery.app import create_app
 from orchestrator.worker.celery.broker import Broker
 from orchestrator.worker.shared import Shared
 from tests.servers.rig import approve_one, hosting
@@ -80,6 +81,16 @@ def test_no_part_of_an_unescaped_password_is_ever_shown(scheme):
         url = f"{scheme}://{chance.choice(['', 'ana'])}:{password}@{end}"
         for text in shown_of(url):
             assert "qzx" not in text and "48151" not in text, url
+
+
+@pytest.mark.parametrize("url", ["redis://:pw@{address}/3", "unix://:pw@{folder}/redis.sock?db=3"])
+def test_celerys_pooled_connections_have_the_password_and_the_database(url):
+    with hosting() as c:
+        server = Server(c, f"unixsocket {c.folder}/redis.sock", password="pw")
+        with create_app(Shared(Settings(redis_url=url.format(address=server.address, folder=c.folder)))) as app:
+            app.send_task("any", queue="somewhere")
+        server.redis.select(3)
+        assert server.redis.llen("somewhere") == 1
 
 
 def test_options_reach_the_broker_and_another_apps_variables_do_not():

@@ -46,7 +46,7 @@ class Broker:
         self._finder = primary.finder(self._address, namespace) if self._address else None
         self.celery_url = _stand_in(self._address) if self._address else _checked(url)
         self._overrides = {os.environ[name] for name in _OVERRIDES if os.environ.get(name)}
-        self._connection_class = self._bind(Keys(namespace).broker)
+        self._connection_class, self._transport_class = self._bind(Keys(namespace).broker)
 
     def warn_of_overrides(self) -> None:
         for name in _OVERRIDES:
@@ -64,11 +64,12 @@ class Broker:
     def connection(self, url: str, *arguments: Any, **options: Any) -> Any:
         """Celery prefers its variables to any setting. They are meant for another app, so they stay as they are."""
         if url == self.celery_url or url in self._overrides:
-            return self._connection_class(self.celery_url, *arguments, **options)
+            chosen = {"transport": self._transport_class} if self._address else {}
+            return self._connection_class(self.celery_url, *arguments, **options | chosen)
         return kombu.Connection(url, *arguments, **options)
 
-    def _bind(self, names_begin: str) -> Any:
-        """kombu copies connections and sends their options to Flower, so ours travel in the class."""
+    def _bind(self, names_begin: str) -> tuple[Any, Any]:
+        """kombu sends a connection's options to Flower, so ours travel in the transport's class, which pools keep."""
         place = self._address
 
         class Transport(transport.Transport):
@@ -82,6 +83,9 @@ class Broker:
                 found = super().get_transport_cls()
                 return Transport if found is stock.Transport else found
 
+            def info(self) -> Any:
+                return super().info() | ({"transport": "redis"} if place else {})  # It must be JSON.
+
             def as_uri(self, *arguments: Any, **options: Any) -> Any:
                 return place.shown if place else super().as_uri(*arguments, **options)
 
@@ -90,7 +94,7 @@ class Broker:
                 pauses = {"interval_start": 1, "interval_step": 1, "interval_max": 2} if len(arguments) < 3 else {}
                 return super().ensure_connection(*arguments, **pauses | options)
 
-        return Connection
+        return Connection, Transport
 
 
 def _is_ours(url: str) -> bool:
@@ -100,9 +104,9 @@ def _is_ours(url: str) -> bool:
 
 
 def _stand_in(place: address.Address) -> str:
-    """It picks kombu's transport. The credentials and the options are in `connection_arguments`."""
+    """Celery needs a URL that kombu can read. The credentials and the options are in `connection_arguments`."""
     if place.kind == "unix":
-        return f"redis+socket://{urllib.parse.quote(place.options.get('path', ''))}"
+        return f"redis://unix-socket.invalid/{place.options['db']}"
     (host, port), verified = place.hosts[0], "?ssl_cert_reqs=required" * place.tls
     return f"redis{'s' * place.tls}://{f'[{host}]' if ':' in host else host}:{port}/{place.options['db']}{verified}"
 

@@ -21,6 +21,7 @@ OPTIONS = {
     "socket_keepalive": True,
     "health_check_interval": 10,
 }
+_OF_TCP = ("host", "port", "socket_keepalive", "socket_keepalive_options")
 
 
 class _Channel(stock.Channel):  # type: ignore[misc]
@@ -36,7 +37,15 @@ class _Channel(stock.Channel):  # type: ignore[misc]
         # After a restart of Redis, a busy worker asks a closed channel, and the stock AttributeError ends the worker.
         if self.connection is None or self.connection.client is None:
             raise redis.ConnectionError("The channel is closed")
-        return super()._connparams(*arguments, **options) | self._arguments
+        found = super()._connparams(*arguments, **options) | self._arguments
+        return {name: value for name, value in found.items() if "path" not in found or name not in _OF_TCP}
+
+    def maybe_refresh_binding_expiry(self) -> None:
+        """kombu calls it every second. A connection that only listens would never learn that the primary has moved."""
+        for connection in (self._in_poll, self._in_listen):
+            if connection and self._arguments:
+                connection.leave_if_replaced()
+        super().maybe_refresh_binding_expiry()
 
     def _brpop_read(self, **options: Any) -> Any:
         try:
