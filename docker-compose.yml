@@ -24,6 +24,7 @@ x-settings: &settings
   ORCHESTRATOR_TASK_EVENTS: ${ORCHESTRATOR_TASK_EVENTS:-true}
   ORCHESTRATOR_IN_FLIGHT: ${ORCHESTRATOR_IN_FLIGHT:-500}
   ORCHESTRATOR_DATA_DIR: /data
+  ORCHESTRATOR_ARCHIVE_URL: postgresql://shop:${POSTGRES_PASSWORD:?set it in .env, see .env.example}@postgres:5432/shop
 
 x-health: &health
   interval: 10s

@@ -6,6 +6,7 @@ from flows.refund_preview import refund_preview
 from flows.refunds import attempts, shop
 from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import pay, review, routed
 from orchestrator import START, Context, Event, JoinNode, Workflow, node
 
@@ -17,7 +18,8 @@ _VERBS: dict[Outcome | None, str] = {
 
 
 @node(retry_config=SHOP_RETRY, threaded=True)
-def fetch_order(node_input: OrderId) -> shop.Order:
+def fetch_order(ctx: Context, node_input: OrderId) -> shop.Order:
+    label(ctx, node_input)
     with reading() as connection:
         return shop.order(connection, node_input)
 
@@ -41,8 +43,8 @@ def apply_policy(ctx: Context, node_input: dict[str, Any]) -> Case:
 
 
 @node(retry_config=SHOP_RETRY, threaded=True)
-def notice(node_input: Case) -> Event:
-    case = _checked(node_input)
+def notice(ctx: Context, node_input: Case) -> Event:
+    case = labelled(ctx, _checked(node_input))
     verb = "recorded" if case.outcome is Outcome.REFUNDED and case.reason.endswith(ONLY_RECORDED) else None
     verb = verb or _VERBS.get(case.outcome, "not refunded")
     return Event(output=case.result(), message=f"Order {case.order_id}: {case.amount_shown} {verb}. {case.reason}")

@@ -8,6 +8,7 @@ from flows.refund_preview import refund_batch_preview
 from flows.refunds import attempts, ledger, rows, shop, summary
 from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import PAYMENT_RETRY, pay, review, settled
 from flows.refunds.rows import Ask, Rows
 from flows.refunds.settings import settings
@@ -26,8 +27,17 @@ class BatchResult(Summary):
 def process_order(ctx: Context, node_input: str | Ask) -> Case:
     """Decides, and pays an automatic refund in the same task, unless payments have workers of their own."""
     order_id, ask = (node_input, None) if isinstance(node_input, str) else (node_input.order_id, node_input)
+    label(ctx, order_id)
     case = ledger.open_case(order_id, ctx.idempotency_key, ask)
-    return settled(ctx, case) if case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None else case
+    pays = case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None
+    return labelled(ctx, settled(ctx, case) if pays else case)
+
+
+@node
+def conclude(ctx: Context, node_input: Result) -> Result:
+    """Puts an outcome on record that none of the order's own steps gave."""
+    label(ctx, node_input.order_id, outcome=node_input.outcome)
+    return node_input
 
 
 @node(retry_config=SHOP_RETRY, threaded=True)
@@ -46,6 +56,13 @@ async def refund_orders(ctx: Context, node_input: Rows) -> BatchResult:
     by_order = {result.order_id: result for result in results}
     # A version that read no amounts also took every order to be in dollars.
     by_order |= await _checked(ctx, [r for r in results if r.outcome in _UNPAID or not reads_amounts])
+    late = [
+        by_order[r.order_id]
+        for r in results
+        if r.outcome is Outcome.FAILED or by_order[r.order_id].outcome is not r.outcome
+    ]
+    if late and ctx.patched("conclude"):
+        await asyncio.gather(*(ctx.run_node(conclude, result) for result in late), return_exceptions=True)
     items = []
     for order_id in rows.order_ids(node_input):
         result = by_order[order_id]

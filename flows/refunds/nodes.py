@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict
 from flows.refunds import attempts, ledger, money, policy, questions
 from flows.refunds.cases import Case, Doubt, Interruption, Outcome, Result, Stage, sentences
 from flows.refunds.database import PASSING_ERRORS
+from flows.refunds.labels import label, labelled
 from flows.refunds.payments import PaymentUnavailableError
 from flows.refunds.questions import EXPIRED, Answer, Finding
 from flows.refunds.settings import settings
@@ -40,13 +41,15 @@ def ask_reviewer(node_input: Question) -> RequestInput:
 
 
 @node(threaded=True)
-def ask_whether_paid(node_input: Doubt) -> RequestInput:
+def ask_whether_paid(ctx: Context, node_input: Doubt) -> RequestInput:
+    label(ctx, node_input.order_id)
     return questions.whether_paid(node_input)
 
 
 @node
 async def review(ctx: Context, node_input: Case) -> Case:
     """Puts to people what the case needs of them: approvals, or whether an earlier attempt paid."""
+    labelled(ctx, node_input)
     if node_input.interruption:
         return routed(ctx, await _clarified(ctx, node_input, node_input.interruption))
     return routed(ctx, await _reviewed(ctx, node_input))
@@ -59,7 +62,7 @@ def pay(ctx: Context, node_input: Case) -> Case:
 
 def settled(ctx: Context, case: Case) -> Case:
     """For a node with `PAYMENT_RETRY`."""
-    return ledger.settle(case, ctx.idempotency_key, last_attempt=is_last_attempt(ctx))
+    return ledger.settle(labelled(ctx, case), ctx.idempotency_key, last_attempt=is_last_attempt(ctx))
 
 
 def is_last_attempt(ctx: Context) -> bool:
@@ -68,7 +71,7 @@ def is_last_attempt(ctx: Context) -> bool:
 
 def routed(ctx: Context, case: Case) -> Case:
     ctx.route = case.stage.value
-    return case
+    return labelled(ctx, case)
 
 
 async def answered(ctx: Context, doubt: Doubt, run_id: str | None = None) -> Doubt | None:

@@ -11,7 +11,7 @@ _ALWAYS = {
     "+exists": "EXISTS KEY", "+expire": "EXPIRE KEY 1", "+pexpire": "PEXPIRE KEY 1", "+eval": "EVAL a 0",
     "+evalsha": "EVALSHA a 0", "+script|load": "SCRIPT LOAD a", "+multi": "MULTI", "+exec": "EXEC", "+ping": "PING",
     "+time": "TIME", "+wait": "WAIT 0 0", "+publish": "PUBLISH CHANNEL a", "+psubscribe": "PSUBSCRIBE CHANNEL",
-    "+punsubscribe": "PUNSUBSCRIBE CHANNEL",
+    "+punsubscribe": "PUNSUBSCRIBE CHANNEL", "+rename": "RENAME KEY KEY",
 }  # fmt: skip
 _MAY = """#!lua flags=no-writes
 local ok, allowed = pcall(redis.acl_check_cmd, unpack(ARGV))
