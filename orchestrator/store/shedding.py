@@ -18,10 +18,10 @@ _FIELDS_AT_ONCE = 200
 
 def shed_if_full(store: Store, key: str) -> None:
     """Only if they take a good share of it. Its own input, and executions with labels, are kept whole."""
+    memory = queries.info(store, "memory")
+    if memory.get("used_memory", 0) < _FULL * (memory.get("maxmemory") or math.inf):
+        return
     with store.guard() as redis:
-        memory = redis.info("memory")
-        if memory["used_memory"] < _FULL * (memory.get("maxmemory") or math.inf):
-            return
         values = redis.hscan_iter(store.keys.run + key, match="[ioj]*", count=20)
         sizes = {field: len(text) for field, text in values if len(text) > _LARGE and field != f"i{keys.ROOT}"}
     (run,) = queries.fields(store, key, ["run"])
