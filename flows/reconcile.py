@@ -1,12 +1,11 @@
 """Settles pending and unknown refunds, and compares the ledger with the payment service."""
 
 import asyncio
-from contextlib import suppress
 from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from flows.refunds import attempts, comparison, money, shop, summary
+from flows.refunds import attempts, comparison, money, rounds, shop, summary
 from flows.refunds.cases import Doubt, Outcome, Result, sentences
 from flows.refunds.comparison import Difference
 from flows.refunds.database import SHOP_RETRY, reading
@@ -48,10 +47,8 @@ def list_unsettled() -> list[str]:
 def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     """Takes an order's id, or a doubt that a person has answered."""
     order_id = node_input if isinstance(node_input, str) else node_input.order_id
-    with reading() as connection:
-        record, history = None, attempts.read(connection, order_id)
-        with suppress(shop.OrderError):  # the payment stands, whatever has become of the order's record
-            record = shop.record(connection, order_id)
+    history, found = rounds.read(order_id)
+    record = found if isinstance(found, shop.Record) else None  # the payment stands, whatever has become of its order
     currency = record.order.currency if record else money.USD
     settlement = Settlement(order_id, record.order.customer_id if record else None)
     settlement.history, before, advice = history, history.result(currency), ""

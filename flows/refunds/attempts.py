@@ -1,15 +1,15 @@
 """An order's row in the ledger and its attempts, as they are read and written."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, time, timedelta
+from typing import Any
 
 from sqlalchemy import Connection, RowMapping, bindparam, func, select
 
-from flows.refunds import shop, url_service
+from flows.refunds import url_service
 from flows.refunds.cases import ONLY_RECORDED, REFUNDED_BEFORE, Outcome, Result, sentences
-from flows.refunds.database import today
+from flows.refunds.database import ASKED, asking, today
 from flows.refunds.payments import Payment, payment_key
 from flows.refunds.settings import settings
 from flows.refunds.tables import refund_attempts as table
@@ -20,13 +20,11 @@ PENDING = "The payment service has taken the refund and not yet paid it. The flo
 UNKNOWN = "The refund may have been paid. The flow reconcile settles it"
 
 _ID = bindparam("id", type_=table.c.order_id.type)
-_IDS = bindparam("ids", type_=table.c.order_id.type, expanding=True)
-_CENTS = func.coalesce(refunds.c.amount_cents, 0)
+_CENTS = select(func.coalesce(refunds.c.amount_cents, 0)).where(refunds.c.order_id == ASKED.c.value).scalar_subquery()
 # One statement, so that the ledger and the attempts are of one moment.
-_ledger = select(select(_CENTS).where(refunds.c.order_id == _ID).scalar_subquery().label("refunded_cents")).subquery()
-_READ = select(_ledger, table).select_from(_ledger.outerjoin(table, table.c.order_id == _ID))
-_ATTEMPTS_OF = select(table).where(table.c.order_id.in_(_IDS))
-_REFUNDS_OF = select(refunds.c.order_id, _CENTS.label("cents")).where(refunds.c.order_id.in_(_IDS))
+_READ = select(ASKED.c.value, _CENTS.label("refunded_cents"), table).select_from(
+    ASKED.outerjoin(table, table.c.order_id == ASKED.c.value)
+)
 _UNSETTLED = select(table.c.order_id).where(~table.c.recorded).distinct().order_by(table.c.order_id)
 _ONE = (table.c.order_id == _ID) & (table.c.payer == bindparam("whose"))
 _FORGET, _REPLACE = table.delete().where(_ONE), table.update().where(_ONE)
@@ -75,6 +73,19 @@ class History:
     def of(self, payer: str | None) -> Attempt | None:
         return next((attempt for attempt in self.attempts if attempt.payer == payer), None)
 
+    def note(self, attempt: Attempt) -> None:
+        """Adds the attempt, or replaces its payer's."""
+        self.attempts = [*(other for other in self.attempts if other.payer != attempt.payer), attempt]
+
+    def forget(self, names: Collection[str]) -> None:
+        """For attempts that are known not to have paid."""
+        self.attempts = [attempt for attempt in self.attempts if attempt.name not in names]
+
+    def record(self, attempt: Attempt) -> None:
+        """Enters the refund in the ledger. The other attempts sent the same key, so this accounts for them too."""
+        self.refunded_cents = attempt.payment.amount_cents
+        self.attempts = [replace(attempt, outcome=None, recorded=True)]
+
     def result(
         self, currency: str | None, payer: str | None = None, reason: str = "", trouble: str = ""
     ) -> Result | None:
@@ -102,17 +113,17 @@ class History:
 
 
 def read(connection: Connection, order_id: str) -> History:
-    rows = connection.execute(_READ, {"id": order_id}).mappings().all()
-    return History(order_id, rows[0]["refunded_cents"], [_attempt(row) for row in rows if row["payer"] is not None])
+    return read_many(connection, [order_id])[order_id]
 
 
 def read_many(connection: Connection, order_ids: list[str]) -> dict[str, History]:
-    """The attempts are read first, so that a payment which ends meanwhile is seen as one or the other."""
-    found = defaultdict(list)
-    for row in shop.rows_for(connection, _ATTEMPTS_OF, order_ids):
-        found[row["order_id"]].append(_attempt(row))
-    refunded = {row["order_id"]: row["cents"] for row in shop.rows_for(connection, _REFUNDS_OF, order_ids)}
-    return {order_id: History(order_id, refunded.get(order_id), found[order_id]) for order_id in order_ids}
+    histories = {order_id: History(order_id) for order_id in order_ids}
+    for row in connection.execute(_READ, asking(order_ids)).mappings():
+        history = histories[row["value"]]
+        history.refunded_cents = row["refunded_cents"]
+        if row["payer"] is not None:
+            history.attempts.append(_attempt(row))
+    return histories
 
 
 def unsettled(connection: Connection) -> list[str]:
@@ -120,10 +131,28 @@ def unsettled(connection: Connection) -> list[str]:
     return [order_id for order_id, history in histories.items() if history.open]
 
 
-def note(connection: Connection, history: History, attempt: Attempt) -> None:
-    """Adds the attempt, or replaces its payer's."""
-    payment, day = attempt.payment, attempt.began.date()
-    row = payment._asdict() | {
+def save(connection: Connection, changes: list[tuple[History, History]]) -> None:
+    """Each change is a history as it was read in this transaction, and as it is to be."""
+    recorded, forgotten, replaced, noted = [], [], [], []
+    for before, after in changes:
+        order_id = after.order_id
+        if after.refunded_cents != before.refunded_cents:
+            row = {"order_id": order_id, "amount_cents": after.refunded_cents, "refunded_on": today()}
+            recorded.append(row | {"idempotency_key": payment_key(order_id)})
+        forgotten += [{"id": order_id, "whose": old.payer} for old in before.attempts if not after.of(old.payer)]
+        for attempt in after.attempts:
+            if (old := before.of(attempt.payer)) is None:
+                noted.append(_row(attempt))
+            elif old != attempt:
+                replaced.append(_row(attempt) | {"id": order_id, "whose": attempt.payer})
+    for statement, rows in ((_RECORD, recorded), (_FORGET, forgotten), (_REPLACE, replaced), (_NOTE, noted)):
+        if rows:
+            connection.execute(statement, rows)
+
+
+def _row(attempt: Attempt) -> dict[str, Any]:
+    day = attempt.began.date()
+    return attempt.payment._asdict() | {
         "payer": attempt.payer,
         "started_on": day,
         "started_second": (attempt.began - datetime.combine(day, time(), UTC)).total_seconds(),
@@ -132,30 +161,6 @@ def note(connection: Connection, history: History, attempt: Attempt) -> None:
         "outcome": attempt.outcome and attempt.outcome.value,
         "recorded": attempt.recorded,
     }
-    if earlier := history.of(attempt.payer):
-        connection.execute(_REPLACE, row | {"id": history.order_id, "whose": attempt.payer})
-        history.attempts.remove(earlier)
-    else:
-        connection.execute(_NOTE, row)
-    history.attempts.append(attempt)
-
-
-def forget(connection: Connection, history: History, names: Iterable[str]) -> None:
-    """For attempts that are known not to have paid."""
-    names = set(names)
-    for attempt in [attempt for attempt in history.attempts if attempt.name in names]:
-        connection.execute(_FORGET, {"id": history.order_id, "whose": attempt.payer})
-        history.attempts.remove(attempt)
-
-
-def record(connection: Connection, history: History, attempt: Attempt) -> None:
-    """Writes the ledger. The other attempts sent the same key, so this row accounts for them too."""
-    order_id, cents = history.order_id, attempt.payment.amount_cents
-    row = {"order_id": order_id, "amount_cents": cents, "refunded_on": today()}
-    connection.execute(_RECORD, row | {"idempotency_key": payment_key(order_id)})
-    forget(connection, history, [other.name for other in history.attempts if other.payer != attempt.payer])
-    history.refunded_cents = cents
-    note(connection, history, replace(attempt, outcome=None, recorded=True))
 
 
 def _attempt(row: RowMapping) -> Attempt:

@@ -3,11 +3,10 @@
 A process has few, and many threads. So hold one at a time, and none while waiting for anything else.
 """
 
-import math
+import json
 import os
 import threading
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, date, datetime
 from functools import cache, lru_cache
@@ -18,17 +17,20 @@ from sqlalchemy import (
     Connection,
     Engine,
     QueuePool,
+    Text,
     bindparam,
+    column,
     create_engine,
-    event,
     func,
     inspect,
     make_url,
     select,
 )
-from sqlalchemy.exc import ArgumentError, DisconnectionError, NotSupportedError, OperationalError
+from sqlalchemy.exc import ArgumentError, NotSupportedError, OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
+from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateColumn
+from sqlalchemy.sql.functions import FunctionElement
 
 from flows.refunds import sample
 from flows.refunds.settings import settings
@@ -40,8 +42,24 @@ PASSING_ERRORS = (OperationalError, PoolTimeoutError, NotSupportedError)
 SHOP_RETRY = RetryConfig(max_attempts=6, initial_delay=0.5, exceptions=list(PASSING_ERRORS))
 _LOCK = select(func.pg_advisory_xact_lock(func.hashtext(bindparam("name"))))
 _WAIT_SECONDS = 300  # for a connection, behind all the orders that the process has in flight
-_IDLE_SECONDS = 1
 _opening = threading.Lock()
+
+
+class _Elements(FunctionElement[str]):
+    inherit_cache = True
+    name = "elements"
+
+
+@compiles(_Elements)
+def _elements(element: _Elements, compiler: Any, **options: Any) -> str:
+    call = "json_each({})" if compiler.dialect.name == "sqlite" else "json_array_elements_text(CAST({} AS json))"
+    return call.format(compiler.process(element.clauses, **options))
+
+
+# A list of ids as a table. The statement is the same for any number, and a row that is joined to it says which id it
+# answers, also where the shop's column ignores case or pads with spaces.
+ASKED = _Elements(bindparam("asked", type_=Text)).table_valued(column("value", Text), name="asked")
+_TRY_LOCKS = select(ASKED.c.value).where(func.pg_try_advisory_xact_lock(func.hashtext("refunds:" + ASKED.c.value)))
 
 
 def today() -> date:
@@ -63,6 +81,26 @@ def writing(lock: str) -> Iterator[Connection]:
     with _shop().begin() as connection:
         _take(connection, lock)
         yield connection
+
+
+@contextmanager
+def writing_where_free(locks: set[str]) -> Iterator[tuple[Connection, set[str]]]:
+    """As `writing`, with those of the `locks` that it could take. It waits for no single one, so it cannot deadlock."""
+    if not locks:
+        with reading() as connection:
+            yield connection, locks
+        return
+    with _shop().begin() as connection:
+        if connection.dialect.name == "sqlite":
+            _take(connection, "all")
+        else:
+            locks = set(connection.scalars(_TRY_LOCKS, asking(locks)))
+        yield connection, locks
+
+
+def asking(ids: Iterable[str]) -> dict[str, str]:
+    """The parameter that fills `ASKED`. An id with a NUL matches nothing: PostgreSQL would refuse the whole list."""
+    return {"asked": json.dumps([id for id in dict.fromkeys(ids) if "\0" not in id])}
 
 
 def _take(connection: Connection, lock: str) -> None:
@@ -95,27 +133,11 @@ def _engine(address: str | None, process: int) -> Engine:
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
     try:
         # Each statement must see what was committed before its transaction got the lock.
-        engine = create_engine(url, pool_size=settings.shop_connections, isolation_level="READ COMMITTED", **pool)
+        return create_engine(
+            url, pool_pre_ping=True, pool_size=settings.shop_connections, isolation_level="READ COMMITTED", **pool
+        )
     except ImportError as error:
         raise OrchestratorError(f"The shop's driver is missing ({error}). Install orchestrator[postgres].") from None
-    _test_idle_connections(engine)
-    return engine
-
-
-def _test_idle_connections(engine: Engine) -> None:
-    """As `pool_pre_ping`, but for those in steady use, where it would be one round trip in six."""
-
-    @event.listens_for(engine, "checkin")
-    def note_time(_: Any, entry: Any) -> None:
-        entry.info["used"] = time.monotonic()
-
-    @event.listens_for(engine, "checkout")
-    def ping(connection: Any, entry: Any, _: Any) -> None:
-        if time.monotonic() - entry.info.get("used", math.inf) > _IDLE_SECONDS:
-            try:
-                engine.dialect.do_ping(connection)
-            except engine.dialect.loaded_dbapi.Error as error:
-                raise DisconnectionError from error  # the pool then connects afresh
 
 
 def _url(address: str | None) -> URL:
@@ -143,8 +165,8 @@ def _prepare(engine: Engine, day: date) -> None:
 
 def _add_columns(connection: Connection) -> None:
     """Only to our own table: the shop's are never altered."""
-    present = {column["name"] for column in inspect(connection).get_columns(refund_attempts.name)}
-    for column in refund_attempts.columns:
-        if column.name not in present:
-            definition = CreateColumn(column).compile(connection)
+    present = {each["name"] for each in inspect(connection).get_columns(refund_attempts.name)}
+    for ours in refund_attempts.columns:
+        if ours.name not in present:
+            definition = CreateColumn(ours).compile(connection)
             connection.exec_driver_sql(f"ALTER TABLE {refund_attempts.name} ADD COLUMN {definition}")

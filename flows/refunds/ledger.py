@@ -7,24 +7,26 @@ exactly one execution reports `refunded`.
 """
 
 from contextlib import suppress
+from enum import Enum, auto
+from functools import partial
 
-from sqlalchemy import Connection
-
-from flows.refunds import attempts, money, policy, shop, stripe_service
+from flows.refunds import money, policy, rounds, shop, stripe_service
 from flows.refunds.attempts import NO_SERVICE, Attempt
 from flows.refunds.cases import Case, Interruption, Outcome, Stage, sentences
-from flows.refunds.database import reading
 from flows.refunds.payments import Payment, PaymentRefusedError, PaymentUnavailableError
+from flows.refunds.rounds import Found
 from flows.refunds.rows import Ask
 from flows.refunds.settlement import Settlement
 
 
 def open_case(order_id: str, payer: str | None = None, ask: Ask | None = None) -> Case:
     """The policy's decision on the shop's facts, unless `payer` has begun to pay: the money may have left by now."""
-    with reading() as connection:
-        record = shop.record(connection, order_id)
-        history = attempts.read(connection, order_id)
+    history, record = rounds.read(order_id)
+    if isinstance(record, shop.OrderError):
+        raise record
     order = record.order
+    if order.order_id != order_id:  # the shop spells it otherwise, and payments go by that
+        history, _ = rounds.read(order.order_id)
     if begun := history.of(payer):
         case = Case.open(order, record.chargeback_open, record.prior_refunds)
         return case.of(begun.payment.amount_cents).at(Stage.AUTO_APPROVE, policy.AUTOMATIC)
@@ -50,6 +52,12 @@ def settle(case: Case, payer: str, *, last_attempt: bool = False) -> Case:
         return payout.give_up(str(error))
 
 
+class _Step(Enum):
+    LOOK_UP = auto()
+    POST = auto()
+    REPEAT = auto()
+
+
 class _Payout:
     def __init__(self, case: Case, payer: str) -> None:
         self.interruption = case.interruption
@@ -63,15 +71,7 @@ class _Payout:
         settlement, looked_up = self.settlement, False
         if self.interruption:
             settlement.resolve(self.interruption.doubt, self.attempt)
-        while True:
-            with settlement.writing() as connection:
-                earlier = settlement.history.open
-                if settlement.history.refunded_cents is not None:
-                    return self._ended()
-                if not earlier or (looked_up and settlement.can_repeat):
-                    if stopped := self._begin(connection):
-                        return stopped
-                    break
+        while (step := settlement.change(partial(self._next_step, looked_up))) is _Step.LOOK_UP:
             was_pending = settlement.history.pending
             could_ask, looked_up = settlement.look_up(self.attempt), True
             if settlement.history.pending and (could_ask or not settlement.can_repeat):
@@ -81,7 +81,9 @@ class _Payout:
             if settlement.history.open and not could_ask and not settlement.can_repeat:
                 doubt = settlement.doubt(self.case.currency)
                 return self.case.interrupted(Stage.MANUAL_REVIEW, Interruption(doubt=doubt, stage=self.case.stage))
-        settlement.post(self.attempt, is_first=not earlier)
+        if isinstance(step, Case):
+            return step
+        settlement.post(self.attempt, is_first=step is _Step.POST)
         return self._ended()
 
     def give_up(self, trouble: str) -> Case:
@@ -92,14 +94,23 @@ class _Payout:
             self.settlement.look_up(self.attempt)
         return self._ended()
 
-    def _begin(self, connection: Connection) -> Case | None:
+    def _next_step(self, looked_up: bool, found: Found) -> Case | _Step:
+        earlier = self.settlement.history.open
+        if self.settlement.history.refunded_cents is not None:
+            return self._ended()
+        if earlier and not (looked_up and self.settlement.can_repeat):
+            return _Step.LOOK_UP
+        return self._begin(found) or (_Step.REPEAT if earlier else _Step.POST)
+
+    def _begin(self, record: Found) -> Case | None:
         """Notes the attempt, or gives what becomes of the case instead."""
         history, service = self.settlement.history, self.settlement.service
         if (own := history.of(self.attempt.payer)) and not own.recorded:
             self.attempt = own  # the money may have left already, so it is too late to decide otherwise
             return None
         try:
-            record = shop.record(connection, self.case.order_id)
+            if isinstance(record, shop.OrderError):
+                raise record
             stopped = _reconsidered(self.case, record)
             payment = self._payment(record)
         except shop.OrderError as error:
@@ -111,9 +122,9 @@ class _Payout:
             return stopped
         self.attempt = Attempt(self.attempt.payer, payment, self.attempt.service)
         if service is None:
-            attempts.record(connection, history, self.attempt)
+            history.record(self.attempt)
             return self._ended()
-        attempts.note(connection, history, self.attempt)
+        history.note(self.attempt)
         return None
 
     def _payment(self, record: shop.Record) -> Payment:

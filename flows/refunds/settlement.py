@@ -4,18 +4,19 @@ Each step is safe to repeat, and none holds a connection while it waits for the 
 when it is known not to have paid.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from typing import TypeVar
 
-from sqlalchemy import Connection
-
-from flows.refunds import attempts, stripe_service, url_service
+from flows.refunds import rounds, stripe_service, url_service
 from flows.refunds.attempts import Attempt, History
 from flows.refunds.cases import Doubt, Outcome
-from flows.refunds.database import writing
 from flows.refunds.payments import Payment, PaymentRefusedError, PaymentUnavailableError, Reply, Service, Status
+from flows.refunds.rounds import Found
 from flows.refunds.settings import settings
+
+T = TypeVar("T")
 
 
 def current_service() -> Service | None:
@@ -37,13 +38,16 @@ class Settlement:
         self.history = History(order_id)
         self.trouble = ""
         self.failed: dict[str | None, Reply] = {}  # the refunds that the service reports as failed, by their id
-        self._lock = customer_id or order_id
+        self._customer_id = customer_id
 
-    @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        with writing(self._lock) as connection:
-            self.history = attempts.read(connection, self.history.order_id)
-            yield connection
+    def change(self, step: Callable[[Found], T]) -> T:
+        """Runs `step`, with the order's record, on `history` as the shop has it now. See `rounds.change`."""
+
+        def on(history: History, found: Found) -> T:
+            self.history = history
+            return step(found)
+
+        return rounds.change(self.history.order_id, self._customer_id, on)
 
     @property
     def can_repeat(self) -> bool:
@@ -107,25 +111,29 @@ class Settlement:
 
     def resolve(self, doubt: Doubt, heir: Attempt | None = None) -> None:
         """Takes a person's word, which holds only for the attempts that they were asked about."""
-        with self.writing() as connection:
+
+        def step(_: Found) -> None:
             if doubt.paid and self.history.refunded_cents is None:
                 attempt = self._credited(heir) if self.history.open else None
                 payment = Payment(doubt.order_id, doubt.amount_cents, doubt.currency)
                 if attempt is None or attempt.payment.amount_cents != doubt.amount_cents:
                     attempt = Attempt("a person", payment, url_service.SERVICE.name)
-                attempts.record(
-                    connection, self.history, replace(attempt, refund_id=doubt.refund_id or attempt.refund_id)
-                )
+                self.history.record(replace(attempt, refund_id=doubt.refund_id or attempt.refund_id))
             elif doubt.paid is False and self.history.open:
                 self.trouble = "A person found that it was not paid"
-                attempts.forget(connection, self.history, doubt.attempts)
+                self.history.forget(doubt.attempts)
+
+        self.change(step)
 
     def keep(self, attempt: Attempt, outcome: Outcome | None = None) -> None:
         """Sees that an attempt which may have paid is noted, even if another execution has forgotten it meanwhile."""
-        with self.writing() as connection:
-            noted = self.history.of(attempt.payer)
-            if self.history.refunded_cents is None and (noted is None or (outcome and not noted.outcome)):
-                attempts.note(connection, self.history, replace(noted or attempt, outcome=outcome))
+
+        def step(history: History) -> None:
+            noted = history.of(attempt.payer)
+            if noted is None or (outcome and not noted.outcome):
+                history.note(replace(noted or attempt, outcome=outcome))
+
+        self._unless_refunded(step)
 
     def _credited(self, heir: Attempt | None) -> Attempt:
         earlier = self.history.pending or self.history.open[0]
@@ -143,15 +151,13 @@ class Settlement:
         if reply.amount_cents is not None:
             payment = payment._replace(amount_cents=reply.amount_cents, currency=reply.currency)
         attempt = replace(attempt, payment=payment, refund_id=reply.refund_id or attempt.refund_id)
-        with self.writing() as connection:
-            if self.history.refunded_cents is not None:
-                return
-            if reply.status is Status.PAID:
-                attempts.record(connection, self.history, attempt)
-            else:
-                attempts.note(connection, self.history, replace(attempt, outcome=Outcome.PENDING))
+        if reply.status is Status.PAID:
+            self._unless_refunded(lambda history: history.record(attempt))
+        else:
+            self._unless_refunded(lambda history: history.note(replace(attempt, outcome=Outcome.PENDING)))
 
     def _forget(self, unpaid: list[Attempt]) -> None:
-        with self.writing() as connection:
-            if self.history.refunded_cents is None:
-                attempts.forget(connection, self.history, [attempt.name for attempt in unpaid])
+        self._unless_refunded(lambda history: history.forget([attempt.name for attempt in unpaid]))
+
+    def _unless_refunded(self, step: Callable[[History], None]) -> None:
+        self.change(lambda _: step(self.history) if self.history.refunded_cents is None else None)

@@ -1,21 +1,20 @@
 """What the flows read from the shop."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel, TypeAdapter
-from sqlalchemy import Connection, Executable, RowMapping, bindparam, func, literal_column, select, type_coerce
+from pydantic import BaseModel, TypeAdapter, ValidationError
+from sqlalchemy import Connection, RowMapping, bindparam, case, func, literal_column, select, type_coerce
 from sqlalchemy.types import NullType
 
 from flows.refunds import money, policy
-from flows.refunds.database import today
+from flows.refunds.database import ASKED, asking, today
 from flows.refunds.tables import chargebacks, orders, refund_attempts, refunds
 
 # Built once, since building a statement takes several times as long as running it.
 _ID = bindparam("id", type_=orders.c.order_id.type)
-_IDS = bindparam("ids", type_=orders.c.order_id.type, expanding=True)
 _REFUNDED = select(func.coalesce(refunds.c.amount_cents, 0)).where(refunds.c.order_id == orders.c.order_id)
 # Read as stored: SQLite may hold 1 or 'true', and a comparison in SQL would miss one of them.
 _IS_OPEN = type_coerce(chargebacks.c.is_open, NullType())
@@ -39,19 +38,32 @@ _SIBLINGS = select(_other.c.order_id).where(
 )
 _PRIOR = _SIBLINGS.with_only_columns(func.count()).where(_counts_as_refunded(_other)).scalar_subquery()
 _HISTORY = select(_PRIOR).select_from(orders).where(orders.c.order_id == _ID)
-_HISTORIES = select(orders.c.customer_id, orders.c.order_id).where(
-    orders.c.customer_id.in_(_IDS), _counts_as_refunded(orders)
+_FOUND = ASKED.join(orders, orders.c.order_id == ASKED.c.value)
+_CUSTOMERS = select(orders.c.customer_id).select_from(_FOUND).correlate(None)
+# Counted once for each customer, however many of their orders are asked for.
+_counts = (
+    select(_other.c.customer_id, func.count().label("refunded"))
+    .where(_other.c.customer_id.in_(_CUSTOMERS), _counts_as_refunded(_other))
+    .group_by(_other.c.customer_id)
+    .subquery()
 )
 # One row for each chargeback. The star brings the optional columns, also one added while a worker runs.
-_ROWS = select(
-    *(column.label(f"_{column.name}") for column in orders.columns),
+_COLUMNS = (
+    # As stored, so that a date which cannot be read fails its order and not the statement.
+    *(type_coerce(column, NullType()).label(f"_{column.name}") for column in orders.columns),
     _REFUNDED.scalar_subquery().label("_refunded_cents"),
     _IS_OPEN.label("_is_open"),
     literal_column("orders.*"),
-).select_from(orders.outerjoin(chargebacks, chargebacks.c.order_id == orders.c.order_id))
-_ORDER = _ROWS.where(orders.c.order_id == _ID)
-_ORDERS = _ROWS.where(orders.c.order_id.in_(_IDS))
-_RECORD = _ORDER.add_columns(_PRIOR.label("_prior"))
+)
+_DISPUTED = chargebacks.c.order_id == orders.c.order_id
+_ORDER = select(*_COLUMNS).select_from(orders.outerjoin(chargebacks, _DISPUTED)).where(orders.c.order_id == _ID)
+_RECORDS = select(
+    ASKED.c.value.label("_asked"),
+    func.coalesce(_counts.c.refunded - case((_counts_as_refunded(orders), 1), else_=0), 0).label("_prior"),
+    *_COLUMNS,
+).select_from(
+    _FOUND.outerjoin(chargebacks, _DISPUTED).outerjoin(_counts, _counts.c.customer_id == orders.c.customer_id)
+)
 
 
 class OrderError(Exception):
@@ -85,34 +97,17 @@ def order(connection: Connection, order_id: str) -> Order:
     return _record(order_id, connection.execute(_ORDER, {"id": order_id}).mappings().all(), 0).order
 
 
-def record(connection: Connection, order_id: str) -> Record:
-    rows = connection.execute(_RECORD, {"id": order_id, "since": today() - policy.HISTORY}).mappings().all()
-    return _record(order_id, rows, rows[0]["_prior"] if rows else 0)
-
-
 def records(connection: Connection, order_ids: list[str]) -> dict[str, Record | OrderError]:
-    """As `record` for each, in a few statements."""
-    rows, refunded = defaultdict(list), defaultdict(set)
-    for row in rows_for(connection, _ORDERS, order_ids):
-        rows[str(row["_order_id"])].append(row)
-    customers = {found[0]["_customer_id"] for found in rows.values()} - {None}
-    for row in rows_for(connection, _HISTORIES, customers, since=today() - policy.HISTORY):
-        refunded[row["customer_id"]].add(row["order_id"])
+    rows = defaultdict(list)
+    for row in connection.execute(_RECORDS, asking(order_ids) | {"since": today() - policy.HISTORY}).mappings():
+        rows[row["_asked"]].append(row)
     result: dict[str, Record | OrderError] = {}
     for order_id in order_ids:
-        history = refunded[rows[order_id][0]["_customer_id"]] if rows[order_id] else set()
         try:
-            result[order_id] = _record(order_id, rows[order_id], len(history) - (order_id in history))
+            result[order_id] = _record(order_id, rows[order_id], rows[order_id][0]["_prior"] if rows[order_id] else 0)
         except OrderError as error:
             result[order_id] = error
     return result
-
-
-def rows_for(connection: Connection, query: Executable, ids: Iterable[str], **more: object) -> Iterator[RowMapping]:
-    """Binds `ids` a part at a time, since a statement takes only so many values."""
-    listed = list(ids)
-    for start in range(0, len(listed), 5000):
-        yield from connection.execute(query, {"ids": listed[start : start + 5000], **more}).mappings()
 
 
 def _record(order_id: str, rows: Sequence[RowMapping], prior_refunds: int) -> Record:
@@ -124,16 +119,23 @@ def _record(order_id: str, rows: Sequence[RowMapping], prior_refunds: int) -> Re
     currency = str(row.get("currency") or "").strip().upper() or money.USD
     if currency not in money.DECIMALS:
         raise OrderError(f"Order {order_id!r} has the currency {currency!r}, not an ISO 4217 code. Correct its record")
-    found = Order(
-        order_id=row["_order_id"],
-        customer_id=row["_customer_id"],
-        amount_cents=row["_amount_cents"],
-        placed_on=row["_placed_on"],
-        placed_days_ago=max(0, (today() - row["_placed_on"]).days),  # a shop east of UTC is a day ahead at times
-        refunded_cents=row["_refunded_cents"],
-        currency=currency,
-    )
-    disputed = any(_FLAGS.validate_python([each["_is_open"] for each in rows]))
+    try:
+        placed_on = date.fromisoformat(str(row["_placed_on"]))
+        found = Order(
+            order_id=row["_order_id"],
+            customer_id=row["_customer_id"],
+            amount_cents=row["_amount_cents"],
+            placed_on=placed_on,
+            placed_days_ago=max(0, (today() - placed_on).days),  # a shop east of UTC is a day ahead at times
+            refunded_cents=row["_refunded_cents"],
+            currency=currency,
+        )
+        disputed = any(_FLAGS.validate_python([each["_is_open"] for each in rows]))
+    except ValueError as error:
+        value = error.errors()[0]["input"] if isinstance(error, ValidationError) else row["_placed_on"]
+        raise OrderError(
+            f"Order {order_id!r} has the value {value!r}, which cannot be read. Correct its record"
+        ) from None
     return Record(found, disputed, prior_refunds, str(row.get("payment_id") or "").strip() or None)
 
 

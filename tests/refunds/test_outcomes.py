@@ -130,7 +130,7 @@ def test_an_order_that_may_have_been_paid_is_never_failed_or_denied(h, store, se
 
 @sqlite_only
 def test_a_node_that_fails_after_it_has_paid_is_unknown(h, store, service, monkeypatch):
-    monkeypatch.setattr("flows.refunds.attempts.record", lambda *_: 1 / 0)
+    monkeypatch.setattr("flows.refunds.attempts.History.record", lambda *_: 1 / 0)
     order_id = store.order()
     assert (outcomes(h.start("refund_batch", [order_id]).result()), list(service.paid)) == (["unknown"], [order_id])
 
