@@ -9,7 +9,7 @@ from sqlalchemy import Connection, RowMapping, bindparam, func, select
 
 from flows.refunds import url_service
 from flows.refunds.cases import ONLY_RECORDED, REFUNDED_BEFORE, Outcome, Result, sentences
-from flows.refunds.database import ASKED, asking, today
+from flows.refunds.database import ASKED, today
 from flows.refunds.payments import Payment, payment_key
 from flows.refunds.settings import settings
 from flows.refunds.tables import refund_attempts as table
@@ -118,7 +118,7 @@ def read(connection: Connection, order_id: str) -> History:
 
 def read_many(connection: Connection, order_ids: list[str]) -> dict[str, History]:
     histories = {order_id: History(order_id) for order_id in order_ids}
-    for row in connection.execute(_READ, asking(order_ids)).mappings():
+    for row in connection.execute(_READ, {"asked": order_ids}).mappings():
         history = histories[row["value"]]
         history.refunded_cents = row["refunded_cents"]
         if row["payer"] is not None:

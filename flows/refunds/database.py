@@ -15,6 +15,7 @@ from typing import Any
 from sqlalchemy import (
     URL,
     Connection,
+    Dialect,
     Engine,
     QueuePool,
     Text,
@@ -31,6 +32,7 @@ from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.schema import CreateColumn
 from sqlalchemy.sql.functions import FunctionElement
+from sqlalchemy.types import NullType, TypeDecorator
 
 from flows.refunds import sample
 from flows.refunds.settings import settings
@@ -45,6 +47,15 @@ _WAIT_SECONDS = 300  # for a connection, behind all the orders that the process 
 _opening = threading.Lock()
 
 
+class _Ids(TypeDecorator[Iterable[str]]):
+    impl, cache_ok = NullType, True
+
+    def process_bind_param(self, value: Iterable[str] | None, dialect: Dialect) -> str | list[str]:
+        """An id with a NUL matches nothing: PostgreSQL would refuse the whole list."""
+        ids = [id for id in dict.fromkeys(value or ()) if "\0" not in id]
+        return json.dumps(ids) if dialect.name == "sqlite" else ids
+
+
 class _Elements(FunctionElement[str]):
     inherit_cache = True
     name = "elements"
@@ -52,13 +63,14 @@ class _Elements(FunctionElement[str]):
 
 @compiles(_Elements)
 def _elements(element: _Elements, compiler: Any, **options: Any) -> str:
-    call = "json_each({})" if compiler.dialect.name == "sqlite" else "json_array_elements_text(CAST({} AS json))"
+    # An array, whose length PostgreSQL's planner knows.
+    call = "json_each({})" if compiler.dialect.name == "sqlite" else "(SELECT unnest(CAST({} AS varchar[])) AS value)"
     return call.format(compiler.process(element.clauses, **options))
 
 
-# A list of ids as a table. The statement is the same for any number, and a row that is joined to it says which id it
-# answers, also where the shop's column ignores case or pads with spaces.
-ASKED = _Elements(bindparam("asked", type_=Text)).table_valued(column("value", Text), name="asked")
+# The ids in the parameter `asked`, as a table. One statement does for any number, and a row that is joined to it
+# says which id it answers, also where the shop's column ignores case or pads with spaces.
+ASKED = _Elements(bindparam("asked", type_=_Ids)).table_valued(column("value", Text), name="asked")
 _TRY_LOCKS = select(ASKED.c.value).where(func.pg_try_advisory_xact_lock(func.hashtext("refunds:" + ASKED.c.value)))
 
 
@@ -94,13 +106,8 @@ def writing_where_free(locks: set[str]) -> Iterator[tuple[Connection, set[str]]]
         if connection.dialect.name == "sqlite":
             _take(connection, "all")
         else:
-            locks = set(connection.scalars(_TRY_LOCKS, asking(locks)))
+            locks = set(connection.scalars(_TRY_LOCKS, {"asked": locks}))
         yield connection, locks
-
-
-def asking(ids: Iterable[str]) -> dict[str, str]:
-    """The parameter that fills `ASKED`. An id with a NUL matches nothing: PostgreSQL would refuse the whole list."""
-    return {"asked": json.dumps([id for id in dict.fromkeys(ids) if "\0" not in id])}
 
 
 def _take(connection: Connection, lock: str) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import Connection, RowMapping, bindparam, case, func, literal_co
 from sqlalchemy.types import NullType
 
 from flows.refunds import money, policy
-from flows.refunds.database import ASKED, asking, today
+from flows.refunds.database import ASKED, today
 from flows.refunds.tables import chargebacks, orders, refund_attempts, refunds
 
 # Built once, since building a statement takes several times as long as running it.
@@ -99,7 +99,7 @@ def order(connection: Connection, order_id: str) -> Order:
 
 def records(connection: Connection, order_ids: list[str]) -> dict[str, Record | OrderError]:
     rows = defaultdict(list)
-    for row in connection.execute(_RECORDS, asking(order_ids) | {"since": today() - policy.HISTORY}).mappings():
+    for row in connection.execute(_RECORDS, {"asked": order_ids, "since": today() - policy.HISTORY}).mappings():
         rows[row["_asked"]].append(row)
     result: dict[str, Record | OrderError] = {}
     for order_id in order_ids:
