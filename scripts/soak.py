@@ -1,6 +1,6 @@
 """Runs `refund_batch` against a payment service that fails at random, while killing workers and Redis.
 
-    python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20]
+    python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20] [--in-flight 10] [--postgresql]
 
 What stays open is settled, once the service has forgotten its keys, by a second batch and by `reconcile`.
 It exits with 1 if an order is lost, paid twice or without its approvals, if the ledger, the outcomes and the service
@@ -13,15 +13,18 @@ import subprocess
 import sys
 import time
 from collections import Counter
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from orchestrator import ConflictError, Run
 from tests.refunds.shops import deployment, start_workers
 from tests.support.payments import BUSY, DROP, FAILED, PENDING
+from tests.support.postgres import postgres_server
 
 WORKERS, SLOTS, LEASE_SECONDS, FAILURE_RATE = 2, 4, 3, 0.1
 ATTEMPTS, KEY_SECONDS = 5, 20
+POSTS_A_SECOND = 60  # at most: the service is that slow, so that every kill finds payments under way
 FAULTS = [409, 429, 500, 503, DROP, BUSY] * 2 + [FAILED]
 LASTING_FAULTS = [[DROP] * ATTEMPTS, [503] * ATTEMPTS, [PENDING]]  # each for 1% of the orders
 VICTIMS = ("worker", "worker", "redis", "worker", "redis", "everything")
@@ -164,18 +167,23 @@ class Soak:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in {"orders": 5000, "kills": 30, "seed": 0, "minutes": 20}.items():
+    for name, default in {"orders": 5000, "kills": 30, "seed": 0, "minutes": 20, "in-flight": 10}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
+    parser.add_argument("--postgresql", action="store_true", help="for the shop, in place of SQLite")
     options = parser.parse_args()
     if not 1 <= options.kills <= options.orders / 50:
         parser.error("--kills must be at least 1, with 50 orders or more for each")
     chance = random.Random(options.seed)
     orders = make_orders(options.orders, chance)
-    with deployment(FAILURE_RATE, lease_seconds=LEASE_SECONDS) as cluster:
+    with (
+        postgres_server("shop", "secret", "shop") if options.postgresql else nullcontext() as port,
+        deployment(FAILURE_RATE, port, lease_seconds=LEASE_SECONDS, in_flight=options.in_flight) as cluster,
+    ):
         for age in {order.age for order in orders.values()}:
             cluster.shop.add({id: order.cents for id, order in orders.items() if order.age == age}, age)
         payments = cluster.payments
         payments.faults, payments.key_seconds = FAULTS, KEY_SECONDS
+        payments.seconds = min(WORKERS * SLOTS * options.in_flight / POSTS_A_SECOND, 2)
         payments.script.update({id: list(chance.choice(LASTING_FAULTS)) for id in orders if chance.random() < 0.03})
         # Less than the service's, as the flows' own margin is made for hours.
         cluster.env |= {"PAYMENTS_KEY_HOURS": str(0.75 * KEY_SECONDS / 3600), "PAYMENTS_MAX_ATTEMPTS": str(ATTEMPTS)}
@@ -193,6 +201,7 @@ def main() -> int:
             "approvals": soak.approvals.total(),
             "asked whether paid": f"{soak.findings.total()}, of which {soak.findings[True]} were",
             "posts": f"{posts}, of which {payments.failures} were failed on purpose",
+            "most posts at once": payments.most_at_once,
             "orders paid": len(payments.paid),
             "ledger rows": len(cluster.shop.ledger()),
             "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),

@@ -80,10 +80,11 @@ class Shop:
 
 
 @contextmanager
-def deployment(failure_rate=0.0, **settings):
-    """A cluster with no workers yet, whose `shop` is an empty SQLite shop and whose `payments` is its service."""
+def deployment(failure_rate=0.0, postgres_port=None, **settings):
+    """A cluster with no workers yet, with an empty `shop`, by default in SQLite, and its service as `payments`."""
     with Cluster(FLOWS, **settings) as cluster, PaymentServer(failure_rate) as cluster.payments:
-        cluster.shop = Shop(f"sqlite:///{cluster.folder}/shop.db").create_tables()
+        postgres = postgres_port and f"postgresql+psycopg://shop:secret@127.0.0.1:{postgres_port}/shop"
+        cluster.shop = Shop(postgres or f"sqlite:///{cluster.folder}/shop.db").create_tables()
         cluster.env |= {"SHOP_DATABASE_URL": cluster.shop.url, "PAYMENTS_URL": cluster.payments.url}
         yield cluster
 
