@@ -40,3 +40,12 @@ def _install(commit, home):
     Path(sysconfig.get_path("purelib", vars={"base": home}), "libraries.pth").write_text("\n".join(libraries))
     pip = [sys.executable, "-m", "pip", "--quiet", "--python", home / "bin" / "python"]
     subprocess.run([*pip, "install", "--no-deps", "--ignore-installed", "--compile", home / "source"], check=True)
+
+
+def release_path(folder):
+    """A PYTHONPATH on which the release finds this checkout's `tests`, and not its `orchestrator`."""
+    path = Path(folder, "release-path")
+    path.mkdir(exist_ok=True)
+    if not (path / "tests").exists():
+        (path / "tests").symlink_to(ROOT / "tests")
+    return str(path)
