@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from orchestrator.authoring.events import Event, RequestInput
     from orchestrator.authoring.function import FunctionNode
     from orchestrator.authoring.graph import DEFAULT_ROUTE, Edge
+    from orchestrator.authoring.limits import Limit
     from orchestrator.authoring.nodes import START, BaseNode, JoinNode, Node
     from orchestrator.authoring.retry import RetryConfig
     from orchestrator.authoring.signal_node import SignalNode
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
     from orchestrator.authoring.workflow import Workflow
     from orchestrator.client.asynchronous import AsyncClient, AsyncRun
     from orchestrator.client.client import Client, Run
-    from orchestrator.client.models import Request, RunInfo, Schedule, Signal, SignalWait
+    from orchestrator.client.models import LimitInfo, Request, RunInfo, Schedule, Signal, SignalWait
     from orchestrator.errors import (
         ConflictError,
         InvalidAnswerError,
@@ -44,6 +45,7 @@ _HOMES = {
     "authoring.events": ["Event", "RequestInput"],
     "authoring.function": ["FunctionNode"],
     "authoring.graph": ["DEFAULT_ROUTE", "Edge"],
+    "authoring.limits": ["Limit"],
     "authoring.nodes": ["START", "BaseNode", "JoinNode", "Node"],
     "authoring.retry": ["RetryConfig"],
     "authoring.signal_node": ["SignalNode"],
@@ -51,7 +53,7 @@ _HOMES = {
     "authoring.workflow": ["Workflow"],
     "client.asynchronous": ["AsyncClient", "AsyncRun"],
     "client.client": ["Client", "Run"],
-    "client.models": ["Request", "RunInfo", "Schedule", "Signal", "SignalWait"],
+    "client.models": ["LimitInfo", "Request", "RunInfo", "Schedule", "Signal", "SignalWait"],
     "settings": ["Settings"],
     "values.sensitive": ["Sensitive"],
 }
@@ -82,7 +84,9 @@ __all__ = [
     "FunctionTool",
     "InvalidAnswerError",
     "JoinNode",
+    "Limit",
     "LimitError",
+    "LimitInfo",
     "ModelError",
     "Node",
     "NodeError",

@@ -9,7 +9,8 @@ An address is JSON:
   {"func": "module:name"}                 a function
   {"type": "module:Name"}                 a class
 
-Resolving one looks things up among what `load` found. It never imports.
+A spec has the address under "node", or under "limited" (see worker/needs.py). Resolving one looks things up among
+what `load` found. It never imports.
 """
 
 import functools
@@ -27,6 +28,7 @@ from orchestrator.authoring.convert import is_model, json_schema
 from orchestrator.authoring.decorator import as_node
 from orchestrator.authoring.definition import Definition, is_function
 from orchestrator.authoring.function import FunctionNode
+from orchestrator.authoring.limits import Limit, one_of_each
 from orchestrator.authoring.nodes import START, BaseNode, members
 from orchestrator.authoring.outputs import output_warnings
 from orchestrator.authoring.starting import StartRun
@@ -34,6 +36,7 @@ from orchestrator.authoring.undo import Undoer
 from orchestrator.authoring.workflow import Workflow, flow_input_type
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
+from orchestrator.store.protocol.records import LimitRule
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import Packed, first_form, pack, unpack
 from orchestrator.values.digest import digest, dumps
@@ -84,6 +87,7 @@ class Catalog:
         self._shadowed = self._offer_root_agents()
         for node in list(self.nodes.values()):
             self._adopt(node)
+        self.limits = self._declared_limits(found)
 
     @classmethod
     def load(cls, names: Iterable[str]) -> "Catalog":
@@ -118,6 +122,14 @@ class Catalog:
             if node.name not in taken:
                 self.flows.setdefault(node.name, {})[path] = node
         return [path for node, path in roots.items() if node.name in taken]
+
+    def _declared_limits(self, found: list[tuple[str, Any]]) -> dict[str, LimitRule]:
+        held = [(f"the node {node.name}", value) for node in self._all_nodes() for _, value in members("", node.limits)]
+        declared = [(place, value) for place, value in found + held if isinstance(value, Limit)]
+        for _, limit in declared:
+            for function in filter(None, (limit.key, limit.cost)):
+                self._allow(function, f"{limit.name}.{function.__name__}")
+        return {name: limit._rule_() for name, limit in sorted(one_of_each(declared).items())}
 
     def _note_model(self, model: type[BaseModel], seen: set[Any]) -> None:
         self.sensitive |= sensitive_fields(model)
@@ -157,18 +169,21 @@ class Catalog:
                 part._memo_[self._key] = {"part": label, "of": self._describe(node)}
                 self._adopt(part)
 
-    @functools.cached_property
-    def warnings(self) -> list[str]:
-        """What is wrong with the flows, though they load."""
+    def _all_nodes(self) -> list[BaseNode]:
         nodes = list(dict.fromkeys(self.nodes.values()))
         seen = set(nodes)
         for node in nodes:
             nodes += (parts := set(node._parts_().values()) - seen)
             seen |= parts
+        return nodes
+
+    @functools.cached_property
+    def warnings(self) -> list[str]:
+        """What is wrong with the flows, though they load."""
         return [
             *(f"{clash(name, found)}: neither can be started." for name, found in self.flows.items() if len(found) > 1),
             *(f"{path} cannot be started, since a workflow has its name. Rename one." for path in self._shadowed),
-            *output_warnings(nodes, self.functions.values()),
+            *output_warnings(self._all_nodes(), self.functions.values()),
         ]
 
     def flow(self, name: str) -> BaseNode:
@@ -268,7 +283,7 @@ class Catalog:
     def _resolve_spec(self, spec: str) -> tuple[BaseNode, bool, Any]:
         """The node, whether it was given an input, and the state schema that it inherits."""
         fields = json.loads(spec)
-        node = self._build(fields["node"])
+        node = self._build(fields.get("limited") or fields["node"])
         if not isinstance(node, BaseNode):
             raise MissingCodeError("A record names something that is not a node")
         if fields.get("name", node.name) != node.name:  # As when a list of nodes has been put in another order.

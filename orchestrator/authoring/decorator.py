@@ -1,10 +1,11 @@
 """`node()`."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from typing import Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from orchestrator.authoring.events import Event, RequestInput
 from orchestrator.authoring.function import FunctionNode
+from orchestrator.authoring.limits import Limit
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.retry import RetryConfig
 
@@ -26,6 +27,7 @@ class Options(TypedDict, total=False):
     queue: str | None
     undo: Any
     threaded: bool
+    limits: Sequence[Limit]
 
 
 class _Decorator(Protocol):

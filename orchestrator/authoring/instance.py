@@ -43,6 +43,7 @@ class Callee(Protocol):
 
     def _may_be_parent_(self) -> bool: ...
     def _blocks_(self) -> bool: ...
+    def _own_limits_(self) -> list[Any]: ...
 
 
 class Directory(Code, Protocol):
@@ -99,6 +100,8 @@ class Instance:
         self.new_labels: dict[str, str] = {}
         """Those that are not yet committed."""
         self.result = NOTHING
+        self.began: float | None = None
+        """When its body did, on the monotonic clock."""
         self.pieces: list[str] = []
         """Of partial messages, until the whole one comes or the node ends."""
         self.resume_inputs: dict[str, Any] = {
@@ -140,7 +143,10 @@ class Instance:
             identity, fingerprint(value, self.catalog) if "{" in packed.text else digest(packed.text), run_id or ""
         )
         queue = None if node.parallel_worker else node.queue
-        return Child(node.name, key, run_id or None, spec, packed.text, queue, self.place.branch, alone=node._blocks_())
+        return Child(
+            node.name, key, run_id or None, spec, packed.text, queue, self.place.branch, alone=node._blocks_(),
+            limited=bool(node._own_limits_()),
+        )  # fmt: skip
 
     async def call(self, node: Callee, value: Any, *, given: bool = False, run_id: str | None = None) -> Result:
         return self.open(await self.replay.call(self.child(node, value, given=given, run_id=run_id)))

@@ -11,6 +11,7 @@ from orchestrator.authoring.context import Context
 from orchestrator.authoring.convert import convert
 from orchestrator.authoring.definition import Definition, is_function, require_module_level
 from orchestrator.authoring.instance import Instance
+from orchestrator.authoring.limits import Limit, Limits
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.errors import LimitError, StateSchemaError, WorkflowDataError
 from orchestrator.values.failures import after_the_body
@@ -41,6 +42,7 @@ class BaseNode(Definition):
     undo: Any = None
     queue: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_.-]{1,100}$")
     threaded: bool = False
+    limits: Limits = ()
 
     _kind_: ClassVar[str] = "node"
     _is_flow_: ClassVar[bool] = False
@@ -135,6 +137,12 @@ class BaseNode(Definition):
 
     def _own_timeout_(self) -> float | None:
         return None if self.parallel_worker else self.timeout
+
+    def _own_limits_(self) -> list[Limit]:
+        """A subclass may have a field of its own by this name."""
+        if not self.limits or self.parallel_worker:
+            return []
+        return [limit for _, limit in members("", self.limits) if isinstance(limit, Limit)]
 
     def _parts_(self) -> dict[str, "BaseNode"]:
         """The nodes that this one holds, under labels that are the same in every process."""

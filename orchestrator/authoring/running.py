@@ -1,6 +1,7 @@
 """One execution of any node: its confirmation, its body and its output."""
 
 import inspect
+import time
 from collections.abc import Coroutine
 from typing import Any
 
@@ -28,6 +29,7 @@ def run_body(node: BaseNode, instance: Instance) -> Coroutine[Any, Any, None] | 
         return None
     if node.undo is not None and not instance.replay.recorder.replaying:
         _begin_step(instance, node._received_(instance, arguments))
+    instance.began = time.monotonic()
     if rest := node._start_(instance, arguments):
         return _finish_later(node, instance, rest)
     _finish(node, instance)

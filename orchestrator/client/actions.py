@@ -21,6 +21,7 @@ from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import archiving, queries, shedding
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
+from orchestrator.store.protocol.limiting import PRIORITIES
 from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
@@ -52,8 +53,11 @@ def start(
     labels: dict[str, str] | None = None,
     at: dt.datetime | None = None,
     firing: commands.Firing | None = None,
+    priority: str = "normal",
 ) -> bool:
     """False if the same run was there already."""
+    if not isinstance(priority, str) or priority not in PRIORITIES:
+        raise WorkflowDataError(f"priority must be high, normal or low, not {priority!r:.60}.")
     for value, what in (
         (flow or "", "The flow"),
         (run_id, "run_id"),
@@ -82,6 +86,7 @@ def start(
         user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
         starter=_person(by or user_id), labels=checked_labels(labels) or None,
         at=None if at is None else instant(at, "at"), firing=firing,
+        priority=None if priority == "normal" else priority,
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":

@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from orchestrator.client.client import Client, Run
 from orchestrator.client.models import RunInfo
 from orchestrator.errors import UnavailableError, WaitTimeoutError
+from orchestrator.store.protocol.limiting import Priority
 
 P = ParamSpec("P")
 S = TypeVar("S")
@@ -73,10 +74,21 @@ class AsyncClient:
         by: str | None = None,
         labels: dict[str, str] | None = None,
         at: dt.datetime | None = None,
+        priority: Priority = "normal",
     ) -> "AsyncRun":
         return AsyncRun(
             await asyncio.to_thread(
-                self._blocking.start, flow, input, run_id, state, session_id, user_id, by=by, labels=labels, at=at
+                self._blocking.start,
+                flow,
+                input,
+                run_id,
+                state,
+                session_id,
+                user_id,
+                by=by,
+                labels=labels,
+                at=at,
+                priority=priority,
             )
         )
 
@@ -99,6 +111,9 @@ class AsyncClient:
     resume_schedule = _in_thread(Client.resume_schedule)
     delete_schedule = _in_thread(Client.delete_schedule)
     workers = _in_thread(Client.workers)
+    limits = _in_thread(Client.limits)
+    set_limit = _in_thread(Client.set_limit)
+    reset_limit = _in_thread(Client.reset_limit)
     close = _in_thread(Client.close)
 
     async def trigger_schedule(self, name: str, run_id: str | None = None, *, by: str | None = None) -> "AsyncRun":
@@ -128,6 +143,8 @@ class AsyncRun:
     cancel = _in_thread(Run.cancel)
     retry = _in_thread(Run.retry)
     erase = _in_thread(Run.erase)
+    pause = _in_thread(Run.pause)
+    resume = _in_thread(Run.resume)
 
     async def wait(self, timeout: float | None = None) -> RunInfo:
         return await self._poll(self._blocking.wait, timeout)

@@ -1,6 +1,7 @@
 """`Client` and `Run`."""
 
 import datetime as dt
+import decimal
 import importlib
 import math
 import time
@@ -8,12 +9,24 @@ import uuid
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, Literal, Self, TypeVar
 
-from orchestrator.client import actions, audit_log, bulk, erasure, schedules, search, shared_state, signals, story
+from orchestrator.client import (
+    actions,
+    audit_log,
+    bulk,
+    controls,
+    erasure,
+    schedules,
+    search,
+    shared_state,
+    signals,
+    story,
+)
 from orchestrator.client.deployment import Deployment
 from orchestrator.client.models import (
     AuditEntry,
     Erasure,
     FoundExecution,
+    LimitInfo,
     Listing,
     Outcome,
     Request,
@@ -30,6 +43,7 @@ from orchestrator.errors import NodeError, OrchestratorError, WaitTimeoutError
 from orchestrator.settings import load_settings
 from orchestrator.store import queries
 from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.limiting import Priority
 from orchestrator.store.protocol.records import RunRecord
 
 T = TypeVar("T")
@@ -65,6 +79,7 @@ class Client:
         by: str | None = None,
         labels: dict[str, str] | None = None,
         at: dt.datetime | None = None,
+        priority: Priority = "normal",
     ) -> "Run":
         """A repeat with the same `run_id`, flow and input gives the first run. `by` defaults to `user_id`."""
         id = uuid.uuid4().hex if run_id is None else run_id
@@ -81,6 +96,7 @@ class Client:
                 by,
                 labels=labels,
                 at=at,
+                priority=priority,
             )
         )
         return Run(self, id)
@@ -211,6 +227,27 @@ class Client:
     def workers(self) -> list[Worker]:
         return self._deployment_.patiently(self._deployment_.views.workers)
 
+    def limits(self) -> list[LimitInfo]:
+        return self._deployment_.patiently(lambda: controls.all_limits(self._deployment_.store))
+
+    def set_limit(
+        self,
+        name: str,
+        *,
+        rate: float | decimal.Decimal | None = None,
+        per: float | dt.timedelta | None = None,
+        concurrency: int | None = None,
+        paused: bool | None = None,
+        by: str | None = None,
+    ) -> None:
+        """What is given holds at once, whatever the code declares, until `reset_limit`."""
+        deployment = self._deployment_
+        deployment.patiently(lambda: controls.set_limit(deployment.store, name, rate, per, concurrency, paused, by))
+
+    def reset_limit(self, name: str, *, by: str | None = None) -> None:
+        """Go back to what the code declares. That ends a pause too."""
+        self._deployment_.patiently(lambda: controls.reset_limit(self._deployment_.store, name, by))
+
     def close(self) -> None:
         self._deployment_.close()
 
@@ -274,6 +311,13 @@ class Run:
         With `shared_state`, its session's and its user's state go too, although other runs use them.
         """
         return self._deployment_.patiently(lambda: erasure.erase(self._deployment_.views, self.id, by, shared_state))
+
+    def pause(self, *, by: str | None = None) -> None:
+        """No node of it begins until `resume`. Those that are running finish."""
+        self._deployment_.patiently(lambda: controls.pause(self._deployment_.store, self.id, True, by))
+
+    def resume(self, *, by: str | None = None) -> None:
+        self._deployment_.patiently(lambda: controls.pause(self._deployment_.store, self.id, False, by))
 
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None

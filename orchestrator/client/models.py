@@ -5,6 +5,8 @@ from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict
 
+from orchestrator.store.protocol.limiting import Priority
+
 T = TypeVar("T")
 Status = Literal["running", "waiting", "stuck", "completed", "failed", "cancelled"]
 
@@ -95,6 +97,8 @@ class RunSummary(_View):
     archived: bool = False
     """It has left Redis, so its sensitive values are masked."""
     erased_at: dt.datetime | None = None
+    priority: Priority = "normal"
+    paused: bool = False
 
 
 class RunInfo(RunSummary):
@@ -145,6 +149,8 @@ class ExecutionInfo(_View):
     error: str | None
     traceback: str | None
     undone: bool = False
+    limit: str | None = None
+    """The limit that it waits for."""
     labels: dict[str, str] = {}
 
 
@@ -228,6 +234,27 @@ class Worker(_View):
     queues: list[str]
     slots: int
     flows: list[str]
+
+
+class LimitValues(_View):
+    rate: float | None
+    per: float
+    """Seconds."""
+    concurrency: int | None
+
+
+class LimitInfo(LimitValues):
+    """What holds now, for each key. The counts are of all keys together."""
+
+    name: str
+    paused: bool
+    running: int
+    waiting: int
+    """Nodes under this limit that it, or another of their limits, holds up."""
+    declared: LimitValues | None
+    """What the code says."""
+    changed: bool
+    """Whether something that an operator has set holds, until the limit is reset."""
 
 
 class Flow(_View):

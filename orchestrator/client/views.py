@@ -20,7 +20,7 @@ from orchestrator.client.models import (
     Worker,
 )
 from orchestrator.errors import NotFoundError, WorkflowDataError
-from orchestrator.store import audit, queries, signals
+from orchestrator.store import audit, limits, queries, signals
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.records import AuditRecord, ExecutionRecord, RequestRecord, RunRecord
@@ -216,9 +216,12 @@ class Views:
                 return f"({len(text):,} characters)"
             return plain(Packed(text or "null"), mask)
 
+        holding_up = limits.holding_up(self.store, (x["waits"] for _, x in found if "waits" in x))
         views = []
         for (id, x), given, result in zip(found, texts[::2], texts[1::2], strict=True):
             status: Any = _shown_status(id, x, run)
+            if limit := holding_up.get(x.get("waits", "")) if x["status"] == "delayed" else None:
+                status = "queued"
             failure = json.loads(result) if result and status in ("failed", "retrying") else {}
             views.append(ExecutionInfo(
                 id=id, name=x["name"], path=x["path"], status=status, attempts=x.get("retries", 0) + 1,
@@ -228,7 +231,7 @@ class Views:
                 input=x["delay"] / 1000 if "delay" in x and "mailbox" not in x else value(given),
                 output=value(result.partition("\n")[2]) if result and status == "completed" else None,
                 error=run.get("error") if status == "stuck" else failure.get("summary"),
-                traceback=failure.get("traceback"), labels=x.get("labels") or {},
+                traceback=failure.get("traceback"), labels=x.get("labels") or {}, limit=limit,
             ))  # fmt: skip
         return views
 
@@ -286,6 +289,8 @@ def summary_fields(run: RunRecord) -> dict[str, Any]:
         "undone": run.get("undone", 0),
         "labels": run.get("labels") or {},
         "erased_at": moment(run.get("erased")),
+        "priority": run.get("priority", "normal"),
+        "paused": "paused" in run and run["status"] not in ("completed", "cancelled"),
     }
 
 

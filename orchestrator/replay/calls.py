@@ -47,6 +47,7 @@ class Child(NamedTuple):
     wait: Wait | None = None
     undoes: str | None = None
     alone: bool = False
+    limited: bool = False
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -2,7 +2,7 @@
 
 import collections
 
-from orchestrator.store import queries
+from orchestrator.store import limits, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands, keys
 from orchestrator.store.protocol.records import WorkerRecord
@@ -29,6 +29,7 @@ def take(store: Store, roster: int, lease_ms: int) -> tuple[list[WorkerRecord], 
         most_replicas=max((about.get("replicas", 0) for about in workers.values()), default=0),
         mixed=any("version" not in about for about in workers.values()),
     )
+    limits.reconcile(store, workers.values())
     return list(workers.values()), store.call(census)[0]["edition"]
 
 

@@ -7,7 +7,7 @@ import re
 from importlib import resources
 
 from orchestrator.store import repeats, replicas
-from orchestrator.store.protocol import commands, keys, statuses
+from orchestrator.store.protocol import commands, keys, limiting, statuses
 
 INCLUDE = re.compile(r"^--include (.*)$", re.MULTILINE)
 _ONCE = """--include receipts
@@ -49,7 +49,7 @@ def script(command: str, namespace: str | None) -> tuple[str, str]:
         body = _AWAITED.format(body=body, condition=condition)
     constants = {
         "K": vars(keys.Keys(namespace)),
-        "P": vars(keys) | vars(statuses) | {
+        "P": vars(keys) | vars(limiting) | vars(statuses) | {
             "KINDS": {name: status.kind for name, status in statuses.STATUSES.items()},
             "MOVES": {name: f" {status.moves} " for name, status in statuses.STATUSES.items()},
         },

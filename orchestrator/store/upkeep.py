@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 from orchestrator.settings import Settings, to_be_shared
-from orchestrator.store import census, queries
+from orchestrator.store import census, limits, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import WorkerRecord
@@ -57,6 +57,8 @@ class Upkeep:
         self, about: WorkerRecord, direct: bool, flows: dict[str, dict[str, Any]] | None, sensitive: Collection[str]
     ) -> commands.Beat:
         if flows:
+            if about.get("limits"):
+                limits.announce(self.store, about["limits"])
             self._announced_in = announce(self.store, flows, sensitive)
         about = about | {"version": library_version(), "retention_ms": self._own_retention_ms} | self._told
         beat = commands.Heartbeat(

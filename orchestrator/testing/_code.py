@@ -20,7 +20,7 @@ from orchestrator.errors import NotFoundError
 
 _KEPT_OPTIONS = (
     "name", "rerun_on_resume", "wait_for_output", "retry_config", "timeout", "input_schema", "state_schema",
-    "require_confirmation", "undo",
+    "require_confirmation", "undo", "limits",
 )  # fmt: skip
 
 
@@ -111,7 +111,7 @@ def _standing_in(real: BaseNode, stand_in: Any) -> BaseNode:
     if isinstance(stand_in, FunctionNode):
         stand_in = stand_in.func
     elif isinstance(stand_in, BaseNode) or inspect.getattr_static(stand_in, "__orchestrator_node__", None):
-        return as_node(stand_in).model_copy(update={"name": real.name, "undo": real.undo})
+        return as_node(stand_in).model_copy(update={"name": real.name, "undo": real.undo, "limits": real.limits})
     function = stand_in if inspect.isfunction(stand_in) else _as_function(stand_in)
     options = {name: getattr(real, name) for name in _KEPT_OPTIONS}
     # Unchecked, because a stand-in may be a lambda or a closure: no other process has to find it.

@@ -15,9 +15,10 @@ from orchestrator.authoring.catalog import Catalog
 from orchestrator.authoring.decorator import as_node
 from orchestrator.client import actions, schedules
 from orchestrator.client.client import Client, Run
-from orchestrator.client.models import Request, RunInfo
+from orchestrator.client.models import LimitInfo, Request, RunInfo
 from orchestrator.errors import WaitTimeoutError
 from orchestrator.settings import Settings, flow_modules, load_settings
+from orchestrator.store.protocol.limiting import Priority
 from orchestrator.testing import _code
 from orchestrator.testing._answers import AnswerScript, ScriptedAnswer, ScriptedSignal
 from orchestrator.testing._crashes import COMPARED, RUN_ID, CrashReport, CrashTest
@@ -75,11 +76,17 @@ class Harness(Client):
         by: str | None = None,
         labels: dict[str, str] | None = None,
         at: dt.datetime | None = None,
+        priority: Priority = "normal",
     ) -> Run:
         """`flow` is a flow or its name. Nothing runs until the run's `wait` or `result`, or `skip`."""
         self._simulation_()
         return _DrivenRun(
-            self, super().start(_name(flow), input, run_id, state, session_id, user_id, by=by, labels=labels, at=at).id
+            self,
+            super()
+            .start(
+                _name(flow), input, run_id, state, session_id, user_id, by=by, labels=labels, at=at, priority=priority
+            )
+            .id,
         )
 
     def run(self, run_id: str) -> Run:
@@ -92,6 +99,10 @@ class Harness(Client):
 
     def trigger_schedule(self, name: str, run_id: str | None = None, *, by: str | None = None) -> Run:
         return _DrivenRun(self, super().trigger_schedule(name, run_id, by=by).id)
+
+    def limits(self) -> list[LimitInfo]:
+        self._simulation_()  # Its worker declares them.
+        return super().limits()
 
     def replace(self, node: Any, stand_in: Any) -> None:
         """Run `stand_in` wherever `node` (a node, its function or its name) would run, under the node's options.

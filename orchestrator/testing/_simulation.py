@@ -8,7 +8,7 @@ from orchestrator.client import actions, signals
 from orchestrator.client.views import Views
 from orchestrator.errors import ArchiveUnavailableError, WaitTimeoutError
 from orchestrator.settings import Settings
-from orchestrator.store import queries
+from orchestrator.store import limits, queries
 from orchestrator.store.connection import Store
 from orchestrator.testing._answers import AnswerScript
 from orchestrator.testing._worker import Worker
@@ -72,10 +72,17 @@ class Simulation:
         deadline = None if timeout is None else time.monotonic() + timeout
         for _ in range(MOST_SKIPS):
             wait = self.work(deadline)
-            if self.views.summary(run_id).status != "running":
+            if (run := self.views.summary(run_id)).status != "running":
                 return
+            if run.paused:
+                raise WaitTimeoutError(f"The run {run_id!r} is paused. Resume it, or use harness.skip and run.info.")
             if deadline is not None and time.monotonic() > deadline:
                 raise WaitTimeoutError(f"The run {run_id!r} is still running after {timeout:g} s.")
+            if wait is None and (full := [name for name, load in limits.read(self._store).items() if load.waiting]):
+                raise WaitTimeoutError(
+                    f"The run {run_id!r} cannot go on: nodes wait for the limit {' or '.join(full)}, which is paused "
+                    "or held by what waits itself."
+                )
             if wait is None:
                 raise WaitTimeoutError(f"The run {run_id!r} is running, but has no message or timer to move it.")
             self.worker.move_clock(wait)

@@ -90,6 +90,7 @@ class Worker:
         about: WorkerRecord = {
             "name": self._name, "queues": [keys.DEFAULT_QUEUE], "slots": 1, "ready": True, "code": self._code,
             "flows": sorted(self._catalog.flows), "archive": bool(self._settings.archive_url),
+            "limits": self._catalog.limits,
         }  # fmt: skip
         # As with a separate broker, the messages of every queue then come to one list, in the order of sending.
         flows = self._catalog.announcements() if announce else None

@@ -1,15 +1,18 @@
 """Send a verdict to the store, in pieces small enough not to hold Redis up."""
 
+import contextlib
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
-from orchestrator.replay.calls import Cancel, Dispatch, Wait
+from orchestrator.authoring.instance import Instance
+from orchestrator.replay.calls import Cancel, Child, Dispatch, Wait
 from orchestrator.store import parked, signals
 from orchestrator.store.protocol.commands import Known, Order, Turn
 from orchestrator.store.work import Lease
 from orchestrator.values.codec import Packed, plain
 from orchestrator.values.digest import digest, dumps
-from orchestrator.worker import asking
+from orchestrator.worker import asking, needs
 from orchestrator.worker.slot import Batch, Slot
 from orchestrator.worker.slots import Slots
 from orchestrator.worker.verdict import Verdict
@@ -102,11 +105,25 @@ def _parent_part(
             orders.append({"id": command.child, "cancel": True})
         else:
             note.setdefault("calls", []).append(command.call)
-            if command.child:
+            if command.child and command.child.limited:
+                orders.append(_limited_order(instance, command, command.child, turn, lease, specs, batch))
+            elif command.child:
                 orders.append(_order(command, lease, specs, batch))
     if note:
         turn["note"] = batch.blob(dumps(note | {"seen": seen}))
     return turn | {"calls": orders, "specs": {id: spec for spec, id in specs.items()}}
+
+
+def _limited_order(
+    parent: Instance, command: Dispatch, child: Child, turn: Turn, lease: Lease, specs: dict[str, str], batch: Batch
+) -> Order:
+    guarded = dataclasses.replace(command, child=child._replace(spec=needs.guarded(child.spec)))
+    order = _order(guarded, lease, specs, batch)
+    with contextlib.suppress(Exception):  # It will fail again in the child's own turn, whose failure that is.
+        node = parent.catalog.resolve(child.spec)[0]
+        order["needs"] = needs.of(node, child.input, parent.place.depth + 1)
+        turn.setdefault("limits", {}).update(needs.declarations(node))
+    return order
 
 
 def _order(command: Dispatch, lease: Lease, specs: dict[str, str], batch: Batch) -> Order:

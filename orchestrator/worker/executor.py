@@ -18,6 +18,7 @@ from orchestrator.store.protocol.commands import Known
 from orchestrator.store.protocol.statuses import ALONE_AFTER_LOSSES
 from orchestrator.store.work import Lease, patiently
 from orchestrator.values.sensitive import Secrets
+from orchestrator.worker import needs
 from orchestrator.worker.answers import Answers
 from orchestrator.worker.committing import commit
 from orchestrator.worker.leased import LeasedInstance, dry_run
@@ -155,6 +156,10 @@ class Executor:
             return self._live(slot, lease, journal, record["steps"])
         if record.get("died_after", 0) > 1000 * (node._own_timeout_() or float("inf")):
             return timed_out(node, lease)
+        if (node.limits or "unfit" in record) and (
+            held_back := needs.unmet(node, lease, Secrets(self._catalog.sensitive))
+        ):
+            return held_back
         answers = Answers(lease)
         if refused := answers.refused():
             return Verdict("reopen", refused)
@@ -205,6 +210,8 @@ class Executor:
             verdict = judge(instance, Interrupted() if isinstance(error, Unwanted) else outcome, self._settings)
         if instance.new_labels and verdict.outcome not in ("stuck", "hand_back"):
             verdict.turn["labels"], instance.new_labels = instance.new_labels, {}
+        if "needs" in instance.host.lease.execution:
+            verdict.turn |= needs.report(instance.began, error)
         if verdict.outcome != "suspend":
             instance.replay.close()
         return verdict

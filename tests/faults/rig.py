@@ -28,6 +28,7 @@ LASTING = {
     KEYS.label_names,
     KEYS.archive,
     KEYS.used,
+    KEYS.limits,
 }
 """The keys that belong to no run."""
 
@@ -97,6 +98,7 @@ def assert_at_rest(h):
     """Nothing is owed, leased or timed."""
     redis = h._store.redis
     busy = (KEYS.sent, KEYS.backlog, KEYS.gate, KEYS.held, KEYS.timers, KEYS.reaping, KEYS.outbox, KEYS.requests)
+    busy += (KEYS.line, KEYS.permits, KEYS.limit_waiters, KEYS.limit_groups, KEYS.limit_filed, KEYS.limit_blocking)
     assert [key for key in redis.scan_iter() if key.startswith(busy)] == []
     assert {size for name, size in redis.hgetall(KEYS.stats).items() if name.startswith("backlog")} <= {"0"}
 

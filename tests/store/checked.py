@@ -24,7 +24,7 @@ def fits(kind, value):
         return isinstance(value, dict) and all(fits(arguments[1], item) for item in value.values())
     if origin in (list, tuple):  # Lua writes an empty list as an empty object.
         return value == {} or (isinstance(value, list | tuple) and all(fits(arguments[0], item) for item in value))
-    return kind is typing.Any or isinstance(value, kind)
+    return kind is typing.Any or isinstance(value, int | float if kind is float else kind)
 
 
 @functools.cache

@@ -6,7 +6,7 @@ A `Blob` is the index of a large value that follows the named arguments. Users' 
 import dataclasses
 from typing import Any, Generic, TypedDict, TypeVar, dataclass_transform
 
-from orchestrator.store.protocol.records import ArchiveRecord, ExecutionRecord, RequestRecord, RunRecord
+from orchestrator.store.protocol.records import ArchiveRecord, ExecutionRecord, LimitRule, RequestRecord, RunRecord
 
 R = TypeVar("R")
 Blob = int
@@ -58,6 +58,7 @@ class Start(Command[Reply]):
     at: int | None = None
     firing: Firing | None = None
     labels: dict[str, str] | None
+    priority: str | None = None
 
 
 class Answer(Command[Reply]):
@@ -152,6 +153,19 @@ class PauseSchedule(Command[Reply]):
 
 class DeleteSchedule(Command[Reply]):
     name: str
+    by: str | None
+
+
+class Pause(Command[Reply]):
+    run: str
+    paused: bool
+    by: str | None
+
+
+class SetLimit(Command[Reply]):
+    name: str
+    changes: LimitRule | None
+    detail: str  # For the audit log.
     by: str | None
 
 
@@ -258,6 +272,7 @@ class Order(TypedDict, total=False):
     message: Blob  # and the message that park that.
     undoes: str
     alone: bool
+    needs: str
     revive: bool
     cancel: bool
 
@@ -292,6 +307,10 @@ class Turn(TypedDict, total=False):
     delay_ms: int  # Until the retry.
     cancel_children: bool
     closing: list[str]  # Requests that are no longer wanted,
+    limits: dict[str, LimitRule]  # The declarations behind its calls' `needs`,
+    needs: str  # or its own, which it has found to be missing from its record.
+    began_ms: int  # How long ago the body of a limited node began, if it did.
+    hold_ms: int  # Its error's `retry_after`.
     questions: list[Question]  # and those to open. A new one has a body.
     asked: list[str]  # All that it waits for,
     open: int  # of which it takes so many to be open.
@@ -388,6 +407,12 @@ class Announced(TypedDict):
 class Announce(Command[Announced]):
     flows: dict[str, str]
     sensitive: list[str]
+
+
+class DeclareLimits(Command[Reply]):
+    declared: dict[str, LimitRule]
+    retired: list[str]
+    counted: bool  # They are of all live workers, not of one that is starting.
 
 
 class Beat(TypedDict):

@@ -43,6 +43,7 @@ class Keys:
         self.run = p + "run:"
         self.log = p + "log:"  # + run key. Stream: messages, warnings, retries, requests and changes of status.
         self.backlog = p + "backlog:"  # + run key:queue. Sorted set: queued executions that have no message yet.
+        self.line = p + "line:"  # + queue. Sorted set: the runs that have a backlog for it, in the order of serving.
         self.gate = p + "gate:"  # + run key. Sorted by text: executions that wait for a place under a parent.
         self.state = p + "state:"  # + scope. Hash.
         self.sessions = p + "sessions"  # Hash: how many stored runs use each session.
@@ -80,7 +81,19 @@ class Keys:
         # Hash. "sweeper" is the elected worker, until "expiry". "roster" counts changes among the workers, and the
         # census is of the one "counted". "code QUEUE" has the versions of the code that serve a queue.
         # "edition" counts changes among those, and flows that were withdrawn.
+        # "buckets after" says how far the sweep has got in looking at all waiters, after a change.
         self.upkeep = p + "upkeep"
+        self.limits = p + "limits"  # Hash of LimitRecords. For buckets and groups, see lua/lib/{permits,waiters}.lua.
+        # Hash: "running NAME", "waiting NAME", "running BUCKET", "spent BUCKET", and "held BUCKET" until a time.
+        self.limit_counts = p + "limit-counts"
+        self.limit_spent = p + "limit-spent:"  # + bucket. Sorted set of "stamp cost", by time of beginning.
+        self.limit_expiry = p + "limit-expiry"  # Sorted set of buckets, by when they may be forgotten.
+        self.limit_waiters = p + "limit-waiters:"  # + group. Sorted set of "run execution", by rank.
+        self.limit_groups = p + "limit-groups:"  # + bucket. Sorted set: the groups that it holds up, by first rank.
+        self.limit_filed = p + "limit-filed"  # Hash: that bucket, for each group.
+        self.limit_blocking = p + "limit-blocking"  # Sorted by text: all such buckets.
+        self.limit_timers = p + "limit-timers"  # Sorted set of buckets and of "run execution", by when to look again.
+        self.permits = p + "permits"  # Hash: the needs of each "run execution" that holds a permit.
         self.flows = p + "flows"  # Hash: what workers have announced of each flow.
         self.absent = p + "absent"  # Hash: since when no worker has had an announced flow.
         self.unwanted = p + "unwanted"  # Sorted set: scopes whose artifacts are to go, by time of the next try.

@@ -53,6 +53,11 @@ class RunRecord(TypedDict, total=False):
     labelled: int  # Executions that have labels.
     erased: int  # When. It then has only what says who started it, and how it ended,
     shared: list[str]  # and the scopes of state that other runs could see, which were kept.
+    priority: Literal["high", "low"]
+    paused: int  # Since when.
+    paused_for: int  # Its earlier pauses, together.
+    locks: bool  # One of its parents has held a permit.
+    stopping: dict[str, bool]  # Since then, the leaves that were running when they were cancelled.
 
 
 class ExecutionRecord(TypedDict, total=False):
@@ -99,6 +104,16 @@ class ExecutionRecord(TypedDict, total=False):
     refused_since: int
     cancelled: bool  # A running leaf that is no longer wanted.
     interrupt: bool  # It was, even if it has been called again since.
+    needs: str  # "bucket=cost" for each of its limits, with spaces between.
+    ticket: int  # Its place among those that wait for them,
+    turn: int  # and in its run's backlog.
+    waits: str  # Its group, while it is among the waiters;
+    queued_first: int  # and when it was queued as the first of them.
+    unfit: str  # Why no wait could help. Its turn is to fail with this.
+    permit: int  # It holds one. The generation whose cost has been counted, or 0.
+    stamp: str  # What that is counted under, until the turn has said when the body began.
+    stamps: int
+    paused_for: int  # How much of its run's pauses its deadline allows for.
     time_left: int  # Of a parent's timeout,
     deadline: int  # which ends then while it runs,
     overdue: bool  # or has passed.
@@ -199,6 +214,20 @@ class ArchiveRecord(TypedDict, total=False):
     partial: str  # The archive has something that Redis does not.
 
 
+class LimitRule(TypedDict, total=False):
+    rate: float
+    per_ms: int
+    concurrency: int
+    paused: bool
+
+
+class LimitRecord(TypedDict, total=False):
+    declared: LimitRule  # The strictest that live workers declare, or else the latest.
+    set: LimitRule  # What an operator has changed.
+    announced: bool  # A live worker has it at the top level of its code;
+    retired: bool  # or one had, and none has now.
+
+
 class WorkerRecord(TypedDict, total=False):
     name: str
     queues: list[str]
@@ -212,6 +241,7 @@ class WorkerRecord(TypedDict, total=False):
     retention_ms: int
     replicas: int
     settings: dict[str, str]  # Only to be shown, where workers differ.
+    limits: dict[str, LimitRule]
 
 
 class Config(TypedDict, total=False):
@@ -226,4 +256,5 @@ class Config(TypedDict, total=False):
     direct: str  # The broker is this Redis.
     webhook: str  # A worker delivers webhooks.
     archive: str  # Nothing expires before it is archived. A new value makes every copy out of date.
+    sharing: str  # The workers have been counted, and all know the lines.
     mixed: str  # A worker of the first release is alive.

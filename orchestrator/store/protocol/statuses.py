@@ -12,19 +12,19 @@ class Status(NamedTuple):
 
 STATUSES = {
     "new": Status("idle", "queued", "held queued delayed sleeping", "called just now, and never stored so"),
-    "held": Status("active", "queued", "held queued cancelled", "waits for a place under its parent"),
+    "held": Status("active", "queued", "held queued delayed cancelled", "waits for a place under its parent"),
     "queued": Status("active", "queued", "running delayed cancelled", "owed to a worker"),
     "running": Status(
         "active", "running", "running held queued delayed suspended asking stuck completed failed cancelled", "leased"
     ),
-    "delayed": Status("active", "retrying", "held queued cancelled", "will be queued again at a set time"),
-    "suspended": Status("idle", "running", "running held queued cancelled", "a parent that waits for children"),
-    "asking": Status("idle", "waiting", "held queued cancelled", "waits for a person"),
+    "delayed": Status("active", "retrying", "held queued delayed cancelled", "waits for a set time, or for a limit"),
+    "suspended": Status("idle", "running", "running held queued delayed cancelled", "a parent that waits for children"),
+    "asking": Status("idle", "waiting", "held queued delayed cancelled", "waits for a person"),
     "sleeping": Status("idle", "sleeping", "completed cancelled", "a timer, or a wait for a signal"),
-    "stuck": Status("idle", "stuck", "held queued cancelled", "its code and its history disagree"),
-    "completed": Status("ended", "completed", "held queued sleeping", "has its output"),
-    "failed": Status("ended", "failed", "held queued sleeping", "has its error"),
-    "cancelled": Status("ended", "cancelled", "held queued sleeping", "no longer wanted"),
+    "stuck": Status("idle", "stuck", "held queued delayed cancelled", "its code and its history disagree"),
+    "completed": Status("ended", "completed", "held queued delayed sleeping", "has its output"),
+    "failed": Status("ended", "failed", "held queued delayed sleeping", "has its error"),
+    "cancelled": Status("ended", "cancelled", "held queued delayed sleeping", "no longer wanted"),
 }
 ENDED = frozenset(name for name, status in STATUSES.items() if status.kind == "ended")
 RUN_STATUSES = ("running", "waiting", "stuck", "completed", "failed", "cancelled")

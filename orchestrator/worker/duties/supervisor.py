@@ -165,6 +165,7 @@ class Supervisor:
             "webhook": bool(shared.settings.webhook_url),
             "archive": bool(shared.archiver),
             "code": self._code,
+            "limits": shared.catalog.limits,
         }
         flows = None if self._announced else self._flows
         self._beat = beat = self._upkeep.heartbeat(about, self._consumer.direct, flows, shared.catalog.sensitive)

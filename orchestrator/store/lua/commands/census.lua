@@ -13,10 +13,12 @@ local changed = false
 for queue, slots in pairs(args.slots) do update(K.config, 'slots ' .. queue, slots) end
 for queue, versions in pairs(args.code) do changed = update(K.upkeep, 'code ' .. queue, versions) or changed end
 update(K.config, 'mixed', args.mixed and 1)
+if args.mixed then update(K.config, 'sharing', false) end
 -- Nothing is taken away on a count that has missed a worker.
 if tonumber(call('HGET', K.upkeep, 'roster') or 0) == args.roster then
   update(K.config, 'webhook', args.webhook and 1)
   if next(args.slots) then update(K.config, 'replicas', args.most_replicas > 0 and args.most_replicas) end
+  update(K.config, 'sharing', not args.mixed and 1)
   update(K.upkeep, 'counted', args.roster)
   local absent = {}
   for _, name in ipairs(args.absent) do

@@ -1,7 +1,7 @@
 #!lua
 -- Record what leased executions did. Gives the caller's next leases: for each turn the same execution or its parent,
 -- if that has to run now, and then those whose messages it took.
---include records messages saving leases claims describe taking turns growth
+--include sharing saving leases claims describe taking turns growth
 
 if not in_step() then return refuse('step') end
 if not complete_writes(args.turns) then return reply({changed = true}) end
@@ -15,7 +15,7 @@ end
 
 local most = math.min(args.take, args.room - #given)
 if most > 0 then
-  for _, run in pairs(runs) do refill(run) end
+  refill()
   take(most, #given > 0, function(x)
     -- The caller may have a suspended parent in memory, and reads what it lacks.
     table.insert(given, {x, lease(x), x.journal and {nonce = x.run.nonce, generation = x.generation, length = x.journal}})

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- One bounded round of upkeep: dead workers, due timers, signals, cancelling and expiry. What fails is tried later.
---include records scheduling requests endings releasing election isolation expiry labels finishing signals
+--include records timers scheduling requests endings releasing election isolation expiry labels finishing signals limit_upkeep
 
 local more = false
 
@@ -38,6 +38,10 @@ function fire.wake(x)
 end
 
 function fire.timeout(x)
+  tick(x)
+  if x.deadline and (x.run.paused or x.deadline > now) then
+    return set_timer(x, 'timeout', math.max(x.deadline, x.run.paused and now + 1000 or 0))
+  end
   x.overdue = x.deadline and true
   if x.overdue and x.status == 'suspended' then enqueue(x) end
 end
@@ -100,9 +104,10 @@ for _, key in ipairs(budget > 0 and due(K.ended, now - args.retention_ms, 50) or
 end
 more = unindex() or more
 
-local next_timer = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2]
+local next_limit = sweep_limits(due)
+local next_timer = call('ZRANGE', K.timers, 0, 0, 'WITHSCORES')[2] or next_limit
 return reply({
-  wait_ms = more and 0 or next_timer and math.max(next_timer - now, 0),
+  wait_ms = more and 0 or next_timer and math.max(math.min(next_timer, next_limit or next_timer) - now, 0),
   elected = elect(),
   roster = tonumber(call('HGET', K.upkeep, 'roster') or 0),
   alive = call('ZCOUNT', K.leases, now, '+inf'),

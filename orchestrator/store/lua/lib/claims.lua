@@ -12,7 +12,7 @@ local function may_run(x, sent)
   end
   if doomed(x) then
     cancel(x)
-  elseif x.run.status == 'stuck' then
+  elseif is_halted(x.run) then
     withdraw(x)
     offer(x)
   elseif x.reap then
@@ -20,7 +20,7 @@ local function may_run(x, sent)
   elseif is_suspect(x) and has_suspect() then
     delay(x, 500)
   else
-    return true
+    return not (x.needs and wait_for_limit(x))
   end
 end
 

@@ -16,6 +16,7 @@ local function dispatch(x, order)
   if not order.delay then put(run, 'i' .. order.id, ARGV[order.input]) end
   if child then
     child.spec, child.queue, child.alone = order.spec, order.queue or P.DEFAULT_QUEUE, order.alone
+    child.needs = child.permit and child.needs or order.needs
     revive(child)
     return order.mailbox and listen(child, order)
   end
@@ -25,7 +26,7 @@ local function dispatch(x, order)
   child = adopt(run, 'x' .. order.id, order.id, {
     name = order.name, path = x.path .. '/' .. order.name .. '@' .. order.run_id, parent = x.id, depth = x.depth + 1,
     spec = order.spec, queue = order.queue or P.DEFAULT_QUEUE, branch = order.branch, delay = order.delay,
-    alone = order.alone, generation = 1, attempt = 1, created = now, undoes = order.undoes,
+    alone = order.alone, needs = order.needs, generation = 1, attempt = 1, created = now, undoes = order.undoes,
   })
   launch(child)
   if order.mailbox then listen(child, order) end

@@ -48,6 +48,10 @@ local function cancel(x)
   if has_ended(x) then return end
   if x.status == 'running' and not x.journal then
     x.cancelled, x.interrupt = true, true
+    if x.run.locks then
+      x.run.stopping = x.run.stopping or {}
+      x.run.stopping[x.id] = true
+    end
     close_requests(x, 1)
     return
   end

@@ -7,7 +7,7 @@ local function remove_run(run)
   local keys, dropped = {K.log .. key, K.gate .. key, K.waits .. key, K.state .. 'r' .. key}, nil
   for queue, size in pairs(run.backlog) do
     table.insert(keys, K.backlog .. key .. ':' .. queue)
-    add(backlog_changes, queue, -size)
+    change_backlog(run, queue, -size)
   end
   if run.session == 'r' .. key then
     dropped = run.artifacts and run.session

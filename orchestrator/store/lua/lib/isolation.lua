@@ -2,7 +2,7 @@
 --
 -- Redis keeps what a script wrote before an error, so each write notes how to revert it. Every command that an item
 -- may write with is in `reverting`, except DEL, UNLINK and RENAME, after which an item must do nothing that can fail.
---include records saving
+--include records messages permits saving
 
 local SET_ASIDE_MS = 60000
 local failures = {}
@@ -54,6 +54,7 @@ local function isolate(what, action)
     for n = #reverts, 1, -1 do call(unpack(reverts[n])) end
     failures[what] = type(problem) == 'table' and problem.err or tostring(problem)
   end
+  stirred_buckets, stirred_runs, stirred_queues = {}, {}, {}
   reverts, runs, backlog_changes = {}, {}, {}
   return done
 end

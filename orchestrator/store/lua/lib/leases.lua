@@ -32,6 +32,7 @@ local function lease(x)
   leases_given = leases_given + 1
   local slot = args.process .. ':' .. args.call .. '.' .. string.format('%d', leases_given)
   set_status(x, 'running')
+  if x.deadline then tick(x) end
   x.token, x.worker, x.leased, x.started = args.worker .. ' ' .. slot .. ' 0', args.name, now, x.started or now
   call('HSET', K.held .. args.worker, slot, x.run.key .. ' ' .. x.id .. ' 0')
   if is_suspect(x) then call('HSET', K.last_write .. args.worker, 'suspect', slot) end

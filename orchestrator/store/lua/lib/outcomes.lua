@@ -1,5 +1,5 @@
 -- What becomes of an execution after its turn. Each gives the execution that the caller should run next, if any.
---include records history scheduling requests endings undoing finishing
+--include records history messages scheduling requests endings undoing finishing
 
 local outcomes = {}
 
@@ -16,7 +16,7 @@ end
 local function end_with(x, turn, status)
   local parent = finish(x, status, ARGV[turn.result], turn.summary)
   if not parent then return end
-  if parent.queue == x.queue and parent.load == P.BUSY and x.run.status ~= 'stuck' and not doomed(parent) then return parent end
+  if parent.queue == x.queue and parent.load == P.BUSY and not is_halted(x.run) and not doomed(parent) then return parent end
   enqueue(parent)
 end
 
@@ -47,7 +47,8 @@ function outcomes.reopen(x, turn)
   q.reason = turn.reason
   audit(x.run, 'reopen', q.by, request_detail(q))
   open_request(q)
-  return x
+  if not x.needs then return x end
+  enqueue(x)
 end
 
 -- Wait for people.

@@ -54,3 +54,13 @@ end
 
 local function load(run, id) return load_record(run, 'x', id) end
 local function parent_of(x) return x.parent and load(x.run, x.parent) end
+
+-- For a record of another run, whose damage must not fail the caller: nil if it cannot be read, false if it is gone.
+local function try_load(key, id)
+  local readable, x = pcall(function()
+    local run = open_run(key)
+    local x = run and load(run, id)
+    return x and (parent_of(x) or true) and x
+  end)
+  if readable then return x or false end
+end

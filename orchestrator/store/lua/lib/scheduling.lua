@@ -1,5 +1,5 @@
 -- An execution's status and load (see protocol/statuses.py), and its place under its parent.
---include records timers messages
+--include records timers messages waiters
 
 local MOVES = P.MOVES
 
@@ -23,9 +23,20 @@ local function set_status(x, status)
   end
   add(x.run, 'active', (KINDS[status] == 'active' and 1 or 0) - (KINDS[before] == 'active' and 1 or 0))
   x.status = status
+  if x.needs then waiters.moved(x, before) end
 end
 
+-- A parent's timeout runs while it is busy and its run is not paused.
 local function tick(x)
+  local run = x.run
+  if x.time_left and (run.paused or run.paused_for) then
+    local paused_for = (run.paused_for or 0) + now - (run.paused or now)
+    if x.deadline and paused_for > (x.paused_for or 0) then
+      x.deadline = x.deadline + paused_for - (x.paused_for or 0)
+      set_timer(x, 'timeout', x.deadline)
+    end
+    x.paused_for = paused_for
+  end
   if x.time_left and x.load == P.BUSY and not x.deadline then
     x.deadline = now + x.time_left
     set_timer(x, 'timeout', x.deadline)
@@ -49,12 +60,30 @@ local function set_load(x, load)
   tick(x)
 end
 
+-- True if a limit holds x up. It is then delayed until waking.lua comes to it.
+local function wait_for_limit(x, early)
+  local bucket = waiters.must_wait(x, early)
+  if not bucket then return false end
+  set_status(x, 'delayed')
+  waiters.join(x, bucket)
+  return true
+end
+
+-- What holds a permit that others wait for needs no place under `parent`: they may have all the places.
+local function passes_gate(x, parent)
+  if not x.run.locks then return false end
+  local holds, awaited = waiters.depend_on(x, parent)
+  if holds and not awaited then waiters.look_later(x, 1000) end
+  return awaited
+end
+
 -- Queue x, once it and every waiting ancestor have a place. `left` is the parent whose gate it has just left.
 local function enqueue(x, left)
   local rising, link = {}, x
   while link and link.load ~= P.BUSY do
     local parent = parent_of(link)
-    if parent and parent.limit and parent ~= left and (parent.held or (parent.busy or 0) >= parent.limit) then
+    local is_full = parent and parent.limit and parent ~= left and (parent.held or (parent.busy or 0) >= parent.limit)
+    if is_full and not passes_gate(x, parent) then
       set_status(x, 'held')
       x.gate = string.format('%s:%d%012d:%s', parent.id, link.load and 0 or 1, add(x.run, 'turn', 1), x.id)
       call('ZADD', K.gate .. x.run.key, 0, x.gate)
@@ -65,8 +94,10 @@ local function enqueue(x, left)
   end
   local parent = not x.started and parent_of(x)
   for _, risen in ipairs(rising) do set_load(risen, P.BUSY) end
-  set_status(x, 'queued')
-  offer(x, parent and (parent.wide or (parent.open or 0) > 16))
+  if not (x.needs and wait_for_limit(x, true)) then
+    set_status(x, 'queued')
+    offer(x, parent and (parent.wide or (parent.open or 0) > 16))
+  end
   -- An ancestor that waited at a gate for itself now has its place.
   for _, risen in ipairs(rising) do
     if risen.status == 'held' then enqueue(risen) end

@@ -1,5 +1,5 @@
 -- A process that has room takes further messages itself, which spares the way through Celery's main process.
---include records messages leases claims
+--include records messages sharing leases claims
 
 -- The oldest message of a queue, as its run's key, its execution's id and its time. On another broker it stays, stale.
 local function oldest_message(queue)
@@ -16,18 +16,14 @@ end
 local function oldest(queue)
   local key, id, sent = oldest_message(queue)
   if not key then return end
-  local readable, x = pcall(function()
-    local run = open_run(key)
-    local x = run and load(run, id)
-    return x and (parent_of(x) or true) and x
-  end)
-  return readable and (x or config.direct) and tonumber(sent), x
+  local x = try_load(key, id)
+  return x ~= nil and (x or config.direct) and tonumber(sent), x
 end
 
 -- Lease up to `most`, calling `keep` with each. While one that runs alone is next, a busy process takes nothing,
 -- from any queue, so that it comes to be free for it. `given` says that this call has given a lease.
 local function take(most, given, keep)
-  local function is_brief(x) return x.alone and args.brief[x.spec] and not x.losses end
+  local function is_brief(x) return x.alone and args.brief[x.spec] and not x.losses and not x.needs end
   local function must_wait(x)
     return x and runs_alone(x) and (args.busy or not is_brief(x) and (given or not config.direct))
   end
@@ -47,8 +43,9 @@ local function take(most, given, keep)
         keep(x)
         if runs_alone(x) and not is_brief(x) then return end
         most, given = most - 1, true
-        refill(x.run)
       end
+      stirred_queues[queue] = true
+      refill()
     end
   end
 end
