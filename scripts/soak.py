@@ -1,10 +1,14 @@
 """Runs `refund_batch` against a payment service that fails at random, while killing workers and Redis.
 
     python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20] [--in-flight 10] [--postgresql]
+    python -m scripts.soak --failover [--replicas 1] [any of those but --postgresql]
 
 What stays open is settled, once the service has forgotten its keys, by a second batch and by `reconcile`.
 It exits with 1 if an order is lost, paid twice or without its approvals, if the ledger, the outcomes and the service
 disagree, or if time runs out. It starts its own Redis, workers and shop, and needs the `dev` extra.
+
+With --failover, Redis is three servers and three sentinels, and each kill is of the primary, mostly after its links
+are cut. It also fails if an acknowledged start, answer or cancel is lost, which --replicas 0 brings about.
 """
 
 import argparse
@@ -14,10 +18,11 @@ import sys
 import time
 from collections import Counter
 from contextlib import nullcontext
-from dataclasses import dataclass
 from typing import Any
 
 from orchestrator import ConflictError, Run
+from scripts.orders import Order, make_orders
+from scripts.soak_failover import soak_failover
 from tests.refunds.shops import deployment, start_workers
 from tests.support.payments import BUSY, DROP, FAILED, PENDING
 from tests.support.postgres import postgres_server
@@ -28,29 +33,6 @@ POSTS_A_SECOND = 60  # at most: the service is that slow, so that every kill fin
 FAULTS = [409, 429, 500, 503, DROP, BUSY] * 2 + [FAILED]
 LASTING_FAULTS = [[DROP] * ATTEMPTS, [503] * ATTEMPTS, [PENDING]]  # each for 1% of the orders
 VICTIMS = ("worker", "worker", "redis", "worker", "redis", "everything")
-
-
-@dataclass(frozen=True)
-class Order:
-    cents: int
-    age: int
-    approvals_needed: int
-    refused: bool
-
-    @property
-    def is_due(self) -> bool:
-        return self.age <= 30 and not self.refused
-
-
-def make_orders(count: int, chance: random.Random) -> dict[str, Order]:
-    """About 2% need one reviewer and 0.5% two, who refuse a third of them. About 5% are too old."""
-    orders = {}
-    for number in range(count):
-        [needed] = chance.choices([0, 1, 2], [97.5, 2, 0.5])
-        cents = chance.randrange(*[(100, 5000), (5000, 500_001), (500_001, 900_000)][needed])
-        age = 45 if chance.random() < 0.05 else 1
-        orders[f"S-{number:06d}"] = Order(cents, age, needed, refused=bool(needed) and chance.random() < 1 / 3)
-    return orders
 
 
 class Soak:
@@ -167,13 +149,33 @@ class Soak:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    for name, default in {"orders": 5000, "kills": 30, "seed": 0, "minutes": 20, "in-flight": 10}.items():
+    for name, default in {
+        "orders": 5000,
+        "kills": 30,
+        "seed": 0,
+        "minutes": 20,
+        "in-flight": 10,
+        "replicas": 1,
+    }.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--postgresql", action="store_true", help="for the shop, in place of SQLite")
+    mode = parser.add_mutually_exclusive_group()
+    mode.add_argument("--postgresql", action="store_true", help="for the shop, in place of SQLite")
+    mode.add_argument("--failover", action="store_true", help="kill the primary of three servers")
     options = parser.parse_args()
     if not 1 <= options.kills <= options.orders / 50:
         parser.error("--kills must be at least 1, with 50 orders or more for each")
     chance = random.Random(options.seed)
+    if options.failover:
+        return report(
+            *soak_failover(
+                options.orders,
+                options.kills,
+                chance,
+                options.minutes * 60,
+                replicas=options.replicas,
+                in_flight=options.in_flight,
+            )
+        )
     orders = make_orders(options.orders, chance)
     with (
         postgres_server("shop", "secret", "shop") if options.postgresql else nullcontext() as port,
@@ -207,9 +209,13 @@ def main() -> int:
             "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),
             "seconds": round(seconds),
         }
+    return report(figures, soak.problems)
+
+
+def report(figures: dict[str, Any], problems: list[str]) -> int:
     print(*(f"{name:22}{figure}" for name, figure in figures.items()), sep="\n")
-    print(*(f"FAILED: {problem}" for problem in soak.problems[:20]) if soak.problems else ["PASSED"], sep="\n")
-    return bool(soak.problems)
+    print(*(f"FAILED: {problem}" for problem in problems[:20]) if problems else ["PASSED"], sep="\n")
+    return bool(problems)
 
 
 if __name__ == "__main__":

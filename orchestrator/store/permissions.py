@@ -9,9 +9,10 @@ _ALWAYS = {
     "+@hash": "HSET KEY a a", "+@list": "LPUSH KEY a", "+@set": "SADD KEY a", "+@sortedset": "ZADD KEY 0 a",
     "+@stream": "XADD KEY * a a", "+@string": "INCR KEY", "-@dangerous": "", "+del": "DEL KEY", "+unlink": "UNLINK KEY",
     "+exists": "EXISTS KEY", "+rename": "RENAME KEY KEY", "+expire": "EXPIRE KEY 1", "+pexpire": "PEXPIRE KEY 1",
-    "+ttl": "TTL KEY", "+eval": "EVAL a 0", "+evalsha": "EVALSHA a 0", "+script|load": "SCRIPT LOAD a",
-    "+multi": "MULTI", "+exec": "EXEC", "+ping": "PING", "+time": "TIME", "+wait": "WAIT 0 0",
-    "+publish": "PUBLISH CHANNEL a", "+psubscribe": "PSUBSCRIBE CHANNEL", "+punsubscribe": "PUNSUBSCRIBE CHANNEL",
+    "+ttl": "TTL KEY", "+eval": "EVAL a 0", "+evalsha": "EVALSHA a 0", "+script|exists": "SCRIPT EXISTS a",
+    "+script|load": "SCRIPT LOAD a", "+multi": "MULTI", "+exec": "EXEC", "+ping": "PING", "+time": "TIME",
+    "+wait": "WAIT 0 0", "+publish": "PUBLISH CHANNEL a", "+psubscribe": "PSUBSCRIBE CHANNEL",
+    "+punsubscribe": "PUNSUBSCRIBE CHANNEL",
 }  # fmt: skip
 _MAY = """#!lua flags=no-writes
 local ok, allowed = pcall(redis.acl_check_cmd, unpack(ARGV))
