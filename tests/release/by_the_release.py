@@ -30,7 +30,7 @@ def names():
             continue
         for name, cls in vars(importlib.import_module(found.name)).items():
             storable = isinstance(cls, type) and issubclass(cls, Exception | pydantic.BaseModel | enum.Enum)
-            if storable and cls.__module__ == found.name and name not in _NEVER_STORED:
+            if storable and cls.__module__ == found.name and name.isidentifier() and name not in _NEVER_STORED:
                 yield f"{cls.__module__}:{cls.__qualname__}"
 
 
