@@ -42,7 +42,7 @@ def run(session: Session, run_id: str, whole: bool = True) -> Row | None:
 def run_ids(session: Session, after: str, limit: int) -> list[tuple[str, str]]:
     """Pairs of uid and id, in order of uid."""
     query = sa.select(runs.c.uid, runs.c.id).filter_by(namespace=session.namespace).where(runs.c.uid > after)
-    return list(session.sql.execute(query.order_by(runs.c.uid).limit(limit)).tuples())
+    return [(uid, id) for uid, id in session.sql.execute(query.order_by(runs.c.uid).limit(limit))]
 
 
 def _labelled(session: Session, table: Any, name: str, value: str) -> sa.ColumnElement[bool]:

@@ -42,7 +42,7 @@ def _label_rows(run: Row, number: int, sequence: int | None, given: dict[str, st
 def replace_runs(session: Session, rows: list[Row]) -> list[Row]:
     """Gives those that were written, whose executions and requests are then to be added. An erasure is never undone."""
     known = sa.select(runs.c.uid, runs.c.erased_at).where(runs.c.uid.in_(row["uid"] for row in rows))
-    erased_at = dict(session.sql.execute(known).tuples().all())
+    erased_at = {row.uid: row.erased_at for row in session.sql.execute(known)}
     rows = [row for row in rows if row["erased_at"] or not erased_at.get(row["uid"])]
     if stale := [row["uid"] for row in rows if row["uid"] in erased_at]:
         session.sql.execute(runs.delete().where(runs.c.uid.in_(stale)))

@@ -99,7 +99,12 @@ class Archiver:
         new = uuid.uuid4().hex[:8]
         self._store.call(
             commands.AttachArchive(
-                before=mark, mark=new, id=progress["id"], behind=behind, sequence=progress["sequence"]
+                before=mark,
+                mark=new,
+                id=progress["id"],
+                behind=behind,
+                sequence=progress["sequence"],
+                audit=progress["audit_id"],
             )
         )
         return new
@@ -175,7 +180,7 @@ class Archiver:
         try:
             with self._archive.writing() as session:
                 mark = self._attach(session)
-                versions = _copy(session, _Masked(self._store), keys, self._watch)
+                versions = _copy(session, _Masked(self._store), keys, mark, self._watch)
         except Exception as error:
             if isinstance(error, UnavailableError):
                 if not isinstance(error, ArchiveUnavailableError):
@@ -204,16 +209,18 @@ def _append(session: Session, entries: list[tuple[str, AuditRecord]]) -> bool:
     return bool(erasures)
 
 
-def _copy(session: Session, views: _Masked, keys: list[str], still_here: Callable[[], object]) -> dict[str, str]:
+def _copy(
+    session: Session, views: _Masked, keys: list[str], mark: str, still_here: Callable[[], object]
+) -> dict[str, str]:
     """Gives the version of each run that it has dealt with. One that is open again, or gone, needs no copy."""
     versions, size = dict[str, str](), 0
     found: dict[str, tuple[RunRecord, rows.Row, list[str]]] = {}
-    for key, (text, given, result) in zip(
-        keys, archiving.fields_of_each(views.store, keys, "run", f"i{ROOT}", f"o{ROOT}"), strict=True
+    for key, (text, copied, given, result) in zip(
+        keys, archiving.fields_of_each(views.store, keys, "run", "A", f"i{ROOT}", f"o{ROOT}"), strict=True
     ):
         versions[key] = hashlib.sha1((text or "").encode(), usedforsecurity=False).hexdigest()
         run: RunRecord = json.loads(text or "{}")
-        if "ended" in run:
+        if "ended" in run and copied != mark + versions[key]:
             log = list(views.whole_log(run["id"], ("message", "warning", "request")))
             asked = sorted({entry.subject for entry in log if entry.kind == "request"})
             found[run["nonce"]] = run, rows.of_run(views, views.names, run, given, result, log), asked

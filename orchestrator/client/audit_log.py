@@ -153,9 +153,15 @@ def _page(
 
     # With a filter, the archive's indexes spare a walk through what Redis has of the same entries.
     narrow = bool(wanted.by or wanted.action or wanted.since or wanted.until) and run_ids is None
-    copied = archiving.state(records.store)[1].get("audit") if narrow and records.archive_url else None
-    older, missing = search.from_archive(records, archived, always=bool(copied))
-    if copied and not missing and live.edge:
+    state = archiving.state(records.store)[1]
+    copied, trimmed = state.get("audit") if narrow and records.archive_url else None, state.get("trimmed", "")
+    # Redis has every entry after the last that it let go, so a page of those needs no archive.
+    reaches_back = bool(trimmed) and (live.edge or "" if newest_first else after or "") < trimmed
+    needed = reaches_back or ("id" not in state and bool(records.archive_url))
+    older, missing = search.from_archive(records, archived, needed or bool(copied and live.edge))
+    if missing and not needed:
+        missing = None
+    elif copied and not missing and live.edge:
         if newest_first and live.edge <= copied:
             live.edge = None
         elif not newest_first:

@@ -44,7 +44,7 @@ class Records(Views):
             self._archive.close()
 
     def has_left_redis(self) -> bool:
-        """Whether the archive may hold what Redis does not."""
+        """Whether the archive may hold runs that Redis does not."""
         state = archiving.state(self.store)[1]
         return "partial" in state or ("id" not in state and self.archive_url is not None)
 

@@ -107,10 +107,10 @@ def merged(live: Part[P, T], archived: Part[P, T], limit: int, descending: bool 
 
 
 def from_archive(
-    records: Records, read: Callable[["Session"], Part[P, T]], always: bool = False
+    records: Records, read: Callable[["Session"], Part[P, T]], needed: bool
 ) -> tuple[Part[P, T], str | None]:
     """With the reason, if something may be missing. Call after reading Redis, since records only move this way."""
-    if not (always or records.has_left_redis()):
+    if not needed:
         return Part({}), None
     if not records.archive_url:
         return Part({}), NO_ADDRESS
@@ -171,11 +171,7 @@ def runs(records: Records, wanted: RunFilter, cursor: str | None = None, limit: 
         )
 
     live = live_runs(records, wanted, before, limit)
-    older, missing = (
-        from_archive(records, archived)
-        if not wanted.status or wanted.status in ENDED
-        else (Part[int, RunSummary]({}), None)
-    )
+    older, missing = from_archive(records, archived, wanted.status in (None, "", *ENDED) and records.has_left_redis())
     items, following = merged(live, older, limit)
     return Listing(items=items, next=following and str(following), missing=missing)
 
@@ -203,7 +199,7 @@ def find(
         return Part(kept, found[-1]["sequence"] if len(found) > limit else None)
 
     live = _live_executions(records, wanted, before, limit + 1)
-    older, missing = from_archive(records, archived)
+    older, missing = from_archive(records, archived, records.has_left_redis())
     items, following = merged(live, older, limit)
     return Listing(items=items, next=following and str(following), missing=missing)
 

@@ -55,6 +55,7 @@ class Harness(Client):
                 "data_dir": folder,
             }
             self._settings = self._deployment_.settings = load_settings(**private | settings)
+            self._deployment_.views.settings = self._settings
             self._store = self._deployment_.store
             self._store.replicas = 0  # Its Redis has none, whatever the environment asks for.
             self._resources = stack.pop_all()
@@ -231,6 +232,7 @@ class Harness(Client):
     def _stop(self) -> None:
         if self._running:
             self._running.worker.stop()
+            self._running.views.close()
             self._running = None
 
 

@@ -5,7 +5,7 @@ import time
 from typing import TYPE_CHECKING
 
 from orchestrator.client import actions, signals
-from orchestrator.client.views import Views
+from orchestrator.client.records import Records
 from orchestrator.errors import ArchiveUnavailableError, WaitTimeoutError
 from orchestrator.settings import Settings
 from orchestrator.store import limits, queries
@@ -24,7 +24,7 @@ class Simulation:
         self, store: Store, settings: Settings, worker: Worker, script: AnswerScript, archiver: "Archiver | None" = None
     ) -> None:
         self._archiver = archiver
-        self.worker, self.views = worker, Views(store, masked=False)
+        self.worker, self.views = worker, Records(store, settings, masked=False)
         self._store, self._settings, self._script = store, settings, script
 
     def work(self, deadline: float | None = None) -> float | None:

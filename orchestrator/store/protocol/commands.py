@@ -503,7 +503,8 @@ class AttachArchive(Command[Reply]):
     mark: str  # and as it is to be.
     id: str
     behind: bool  # The archive has fewer audit entries than it had.
-    sequence: int  # The highest order in it.
+    sequence: int  # The highest order in it,
+    audit: str  # and the id of its latest audit entry.
 
 
 class NoteArchived(Command[Reply]):

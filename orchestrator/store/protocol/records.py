@@ -211,7 +211,8 @@ class ArchiveRecord(TypedDict, total=False):
     position: str  # How long the chain then was,
     link: str  # and a position and hash that it must still have.
     recalled: str  # How far the archive's run ids have been put into `Keys.used`.
-    partial: str  # The archive has something that Redis does not.
+    partial: str  # The archive may have runs that Redis does not,
+    trimmed: str  # and audit entries up to this id.
 
 
 class LimitRule(TypedDict, total=False):

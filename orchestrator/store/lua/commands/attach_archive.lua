@@ -12,6 +12,7 @@ call('HSET', K.config, 'archive', args.mark)
 call('HDEL', K.archive, 'scanned', 'audit', 'recalled')
 call('HSET', K.archive, 'id', args.id)
 if args.sequence > 0 then call('HSET', K.archive, 'partial', 1) end
+if args.audit > (call('HGET', K.archive, 'trimmed') or '') then call('HSET', K.archive, 'trimmed', args.audit) end
 local sequence = tonumber(call('GET', K.sequence) or 0)
 if sequence < args.sequence then call('INCRBY', K.sequence, args.sequence - sequence) end
 return reply({})

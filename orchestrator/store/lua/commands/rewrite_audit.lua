@@ -9,8 +9,8 @@ for _, entry in ipairs(args.entries) do
   if found and entry.text then
     call('ZADD', K.audit_more, 0, entry.id .. entry.text)
     call('ZADD', K.audit_more_by_run, 0, indexed)
-  elseif found then
-    call('HSETNX', K.archive, 'partial', 1)
+  elseif found and entry.id > (call('HGET', K.archive, 'trimmed') or '') then
+    call('HSET', K.archive, 'trimmed', entry.id)
   end
 end
 return reply({})
