@@ -40,9 +40,7 @@ class Drill(Cluster):
         until(lambda: len(self.payments()) >= count, PATIENCE, f"{count} payments")
 
     def losses(self, *runs):
-        return [
-            entry for run in runs for entry in self.client._deployment_.views._whole_log(run.id) if entry.kind == "loss"
-        ]
+        return [entry for run in runs for entry in self.client._deployment_.views.whole_log(run.id, {"loss"})]
 
     def executions(self, run):
         fields = self.redis.hgetall(KEYS.run + queries.run_key(run.id))

@@ -98,7 +98,7 @@ def test_a_silent_redis_blocks_no_client_for_ever_and_the_work_goes_on_afterward
     c.await_payments(5)
     c.signal(c.server, signal.SIGSTOP)
     try:
-        with Client(c.url) as client, pytest.raises(UnavailableError, match="Cannot reach Redis"):
+        with Client(c.url) as client, pytest.raises(UnavailableError, match="gave no reply"):
             client.start("single", 0, run_id="perhaps-sent")
     finally:
         c.signal(c.server, signal.SIGCONT)
