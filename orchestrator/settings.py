@@ -1,13 +1,15 @@
 """Every setting, read from ORCHESTRATOR_* environment variables."""
 
 import hashlib
+import json
 import re
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+from urllib.parse import urlsplit
 
 import platformdirs
 from pydantic import Field, SecretStr, ValidationError, ValidationInfo, field_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from orchestrator.errors import LimitError, OrchestratorError
 
@@ -32,6 +34,14 @@ class Settings(BaseSettings):
     task_events: bool = False
     webhook_url: str | None = Field(default=None, pattern=r"^https?://\S+$")
     webhook_secret: SecretStr | None = Field(default=None, validate_default=True)
+    public_url: str | None = Field(default=None, pattern=r"^https?://[^\s/?#]+/?$")
+    notify: Annotated[dict[str, list[SecretStr]], NoDecode] = {}
+    oidc_issuer: str | None = Field(default=None, pattern=r"^https?://\S+$")
+    oidc_client_id: str | None = Field(default=None, validate_default=True)
+    oidc_client_secret: SecretStr | None = Field(default=None, validate_default=True)
+    oidc_roles_claim: str = "roles"
+    oidc_name_claim: str = "email"
+    oidc_scopes: str = Field(default="openid email profile", pattern=r"(^| )openid( |$)")
     max_value_bytes: int = Field(default=32 * 2**20, gt=0)
     max_state_bytes: int = Field(default=2**20, gt=0)
     max_items: int = Field(default=250_000, gt=0)
@@ -52,6 +62,33 @@ class Settings(BaseSettings):
         if info.data.get("webhook_url") and not secret:
             raise ValueError("it must be set with ORCHESTRATOR_WEBHOOK_URL, since every delivery is signed")
         return secret
+
+    @field_validator("public_url")
+    @classmethod
+    def _paths_can_follow(cls, url: str | None) -> str | None:
+        return url and url.rstrip("/")
+
+    @field_validator("notify", mode="before")
+    @classmethod
+    def _is_urls_by_role(cls, given: Any) -> Any:
+        given = json.loads(given) if isinstance(given, str) else given
+        if not isinstance(given, dict):
+            raise ValueError('it is JSON from a role, or *, to Apprise URLs, as in {"finance": ["mailto://..."]}')
+        return {role: [urls] if isinstance(urls, str) else urls for role, urls in given.items()}
+
+    @field_validator("oidc_issuer")
+    @classmethod
+    def _keys_come_by_tls(cls, url: str | None) -> str | None:
+        if url and url.startswith("http:") and urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"):
+            raise ValueError("it must begin with https://, unless the provider is on this machine")
+        return url
+
+    @field_validator("oidc_client_id", "oidc_client_secret")
+    @classmethod
+    def _client_is_whole(cls, value: Any, info: ValidationInfo) -> Any:
+        if info.data.get("oidc_issuer") and not value:
+            raise ValueError("it must be set with ORCHESTRATOR_OIDC_ISSUER")
+        return value
 
 
 _OF_ONE_WORKER = {"redis_url", "flows", "data_dir", "in_flight", "max_process_memory", "replay_cache"}

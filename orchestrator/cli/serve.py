@@ -82,6 +82,9 @@ def create_token(
         list[str],
         typer.Option(metavar="R", help="submit, review, audit, operate, or one that a request names. Repeatable."),
     ],
+    delegate: Annotated[
+        bool, typer.Option("--delegate", help="It may start and answer for a person, with any of its roles.")
+    ] = False,
 ) -> None:
     """Print a new token, and only that. It cannot be shown again."""
     from orchestrator.store import access
@@ -89,7 +92,7 @@ def create_token(
     if any("," in one for one in role):
         raise OrchestratorError("Give --role once for each role, as in: --role submit --role review")
     with connect() as connection:
-        print(access.create_token(connection.store, name, role))
+        print(access.create_token(connection.store, name, role, delegate))
     if named := sorted(set(role) - {"submit", "review", "audit", "operate"}):
         remark(f"Not built in, and good only for requests that name it: {', '.join(named)}.", "dim")
 
@@ -104,7 +107,8 @@ def list_tokens(as_json: AsJson = False) -> None:
         print_json([dataclasses.asdict(token) for token in tokens])
     elif tokens:
         print_table(
-            ["ID", "NAME", "ROLES", "CREATED"], ([t.id, t.name, ", ".join(t.roles), t.created_at] for t in tokens)
+            ["ID", "NAME", "ROLES", "CREATED"],
+            ([t.id, t.name + " (delegate)" * t.delegate, ", ".join(t.roles), t.created_at] for t in tokens),
         )
     else:
         remark(f"There is no token. Make one: {command('token', 'create', 'NAME', '--role', 'operate')}")
@@ -113,7 +117,7 @@ def list_tokens(as_json: AsJson = False) -> None:
 def revoke_token(
     which: Annotated[str, typer.Argument(metavar="NAME_OR_ID", help="A name stands for all its tokens.")],
 ) -> None:
-    """End a token at once, and every sign-in made with it."""
+    """End a token at once, and every sign-in made with it. A name's single sign-ons end too."""
     from orchestrator.store import access
 
     with connect() as connection:

@@ -3,8 +3,8 @@
 import datetime as dt
 import difflib
 import json
-import unicodedata
 import uuid
+from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.client.models import Request
@@ -19,6 +19,7 @@ from orchestrator.errors import (
 )
 from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import archiving, queries, shedding
+from orchestrator.store.access import person
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.limiting import PRIORITIES
@@ -35,11 +36,6 @@ class ScheduleChangedError(ConflictError):
     """The schedule that a start was for has been changed, or moved on, since it was read."""
 
 
-def _person(name: str | None) -> str | None:
-    """The form in which two names are compared."""
-    return name and " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def start(
     store: Store,
     settings: Settings,
@@ -54,8 +50,10 @@ def start(
     at: dt.datetime | None = None,
     firing: commands.Firing | None = None,
     priority: str = "normal",
+    via: str | None = None,
+    starter: str | None = None,
 ) -> bool:
-    """False if the same run was there already."""
+    """False if the same run was there already. `starter` is whom `exclude_starter` bars, if that is not `by`."""
     if not isinstance(priority, str) or priority not in PRIORITIES:
         raise WorkflowDataError(f"priority must be high, normal or low, not {priority!r:.60}.")
     for value, what in (
@@ -84,7 +82,7 @@ def start(
         key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
         spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
         user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
-        starter=_person(by or user_id), labels=checked_labels(labels) or None,
+        starter=person(starter or by or user_id), via=via, labels=checked_labels(labels) or None,
         at=None if at is None else instant(at, "at"), firing=firing,
         priority=None if priority == "normal" else priority,
     ), [packed.text])[0]  # fmt: skip
@@ -124,6 +122,7 @@ def answer(
     value: Any,
     by: str | None,
     opened_at: dt.datetime | None = None,
+    via: str | None = None,
 ) -> None:
     """A request that is asked again keeps its id. `opened_at` says which asking the person saw."""
     from orchestrator.values.schema import conform, masked  # jsonschema would slow every command's start.
@@ -151,11 +150,11 @@ def answer(
     except InvalidAnswerError:
         if request["status"] == "open":
             raise
-    who = _person(by)
+    who = person(by)
     reply = store.call(commands.Answer(
         run=request_id.partition("-")[0], id=request_id, order=request["order"] if request["status"] == "open" else 0,
-        by=by, who=who, answer=json.dumps(value, sort_keys=True), shown=dumps(masked(schema, value)),
-        person=digest(request.get("separate", ""), who or ""),
+        by=by, via=via, who=who, answer=json.dumps(value, sort_keys=True), shown=dumps(masked(schema, value)),
+        person=_linked(request.get("separate"), by),
     ))[0]  # fmt: skip
     match reply.get("refused"):
         case "unknown":
@@ -179,14 +178,35 @@ def answer(
             raise NotAllowedError(f"{by} has answered a linked request, so somebody else has to answer {request_id}.")
 
 
+def _linked(separate: str | None, by: str | None) -> str:
+    return digest(separate or "", person(by) or "")
+
+
+def barred(store: Store, requests: Iterable[Request], by: str) -> dict[str, str]:
+    """By id, why `answer` would refuse this person, who answers these open requests in turn."""
+    ruled = [request for request in requests if request.separate or request.exclude_starter]
+    places = [(request.id.partition("-")[0], f"p{_linked(request.separate, by)}") for request in ruled]
+    reasons, taken = {}, set()
+    for request, place, (run, held) in zip(ruled, places, queries.with_runs(store, places), strict=True):
+        if request.exclude_starter and run.get("starter") == person(by):
+            reasons[request.id] = "You started this run, so somebody else has to answer."
+        elif request.separate and held:
+            reasons[request.id] = "You have answered a linked request, so somebody else has to answer this one."
+        elif request.separate and place in taken:
+            reasons[request.id] = "It is linked to another of these, so somebody else has to answer it."
+        taken.add(place)
+    return reasons
+
+
 def cancel(store: Store, run_id: str, by: str | None, undo: bool = False) -> None:
     command = commands.Cancel(run=queries.run_key(run_id), by=by, undo=bool(undo))
     _change(store, command, run_id, "Only an open run can be cancelled.")
     shedding.shed_if_full(store, queries.run_key(run_id))
 
 
-def retry(store: Store, run_id: str, by: str | None) -> None:
-    command = commands.Retry(run=queries.run_key(run_id), by=by, nonce=uuid.uuid4().hex)
+def retry(store: Store, run_id: str, by: str | None, nonce: str | None = None) -> None:
+    """A second call with the same `nonce` does nothing."""
+    command = commands.Retry(run=queries.run_key(run_id), by=by, nonce=nonce or uuid.uuid4().hex)
     _change(store, command, run_id, "Only a failed or stuck run can be retried.")
 
 

@@ -5,6 +5,7 @@ import datetime as dt
 import hashlib
 import json
 import secrets
+import unicodedata
 from collections.abc import Iterable
 
 from orchestrator.errors import NotFoundError, OrchestratorError, WorkflowDataError
@@ -39,10 +40,21 @@ class Token:
     name: str
     roles: list[str]
     created_at: str
+    delegate: bool = False
+    """It may start and answer for a person."""
+
+
+def person(name: str | None) -> str | None:
+    """The form in which two names are compared."""
+    return name and " ".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode("utf-8", "replace")).hexdigest()
+
+
+def _now() -> str:
+    return f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def token_id(secret: str) -> str:
@@ -51,10 +63,12 @@ def token_id(secret: str) -> str:
 
 def _token(digest: str, stored: str) -> Token:
     record = json.loads(stored)
-    return Token(digest[:_ID_LENGTH], record["name"], record["roles"], record["created_at"])
+    return Token(
+        digest[:_ID_LENGTH], record["name"], record["roles"], record["created_at"], record.get("delegate", False)
+    )
 
 
-def create_token(store: Store, name: str, roles: Iterable[str]) -> str:
+def create_token(store: Store, name: str, roles: Iterable[str], delegate: bool = False) -> str:
     """Gives the secret, which cannot be had again."""
     roles = sorted(set(roles))
     for what, text in (("name", name), *(("role", role) for role in roles)):
@@ -66,7 +80,7 @@ def create_token(store: Store, name: str, roles: Iterable[str]) -> str:
     if not roles:
         raise WorkflowDataError("A token needs a role: submit, review, audit, operate, or one that a request names.")
     secret = f"orc_{secrets.token_urlsafe(32)}"
-    record = {"name": name, "roles": roles, "created_at": f"{dt.datetime.now(dt.UTC):%Y-%m-%dT%H:%M:%SZ}"}
+    record = {"name": name, "roles": roles, "created_at": _now(), "delegate": delegate}
     with store.changing() as redis:
         redis.hset(store.keys.tokens, _digest(secret), json.dumps(record))
     return secret
@@ -82,13 +96,27 @@ def tokens(store: Store) -> list[Token]:
 
 
 def revoke(store: Store, name_or_id: str) -> list[Token]:
-    """Ends the token with that id, or all with that name, and with them their sign-ins."""
+    """Ends the token with that id, or all with that name, with their sign-ins and that name's single sign-ons."""
+    ended = _end_single_sign_ons(store, name_or_id)
     found = {digest: token for digest, token in _all_tokens(store).items() if name_or_id in (token.name, token.id)}
+    if not found and ended:
+        return ended
     if not found:
         raise NotFoundError(f"No token has the name or id {name_or_id!r}. `orchestrator token list` shows them.")
     with store.changing() as redis:
         redis.hdel(store.keys.tokens, *found)
-    return list(found.values())
+    return [*found.values(), *ended]
+
+
+def _end_single_sign_ons(store: Store, name: str) -> list[Token]:
+    listed = _sign_ins_of(store, name)
+    with store.guard() as redis:
+        stored = [(key, redis.getdel(key)) for key in redis.smembers(listed)]
+    return [_token(key.removeprefix(store.keys.sign_ins), text) for key, text in stored if text]
+
+
+def _sign_ins_of(store: Store, name: str) -> str:
+    return store.keys.sign_ins_of + _digest(person(name) or "")
 
 
 def _by_digest(store: Store, digest: str | None) -> Token | None:
@@ -112,6 +140,16 @@ def sign_in(store: Store, secret: str, address: str) -> str:
     return cookie
 
 
+def sign_in_as(store: Store, name: str, roles: Iterable[str]) -> str:
+    """For a person whom the identity provider has vouched for. Gives the value of a new cookie."""
+    cookie, record = secrets.token_urlsafe(32), {"name": name, "roles": sorted(set(roles)), "created_at": _now()}
+    store.call(commands.SignIn(
+        sign_in=store.keys.sign_ins + _digest(cookie), sign_ins=_sign_ins_of(store, name), person=json.dumps(record),
+        seconds=SIGN_IN_SECONDS,
+    ))  # fmt: skip
+    return cookie
+
+
 def _check_token(store: Store, secret: str, origin: str, sign_in: str | None = None) -> None:
     reply = store.call(commands.CheckToken(
         token=_digest(secret), refusals=store.keys.refusals + origin, most=MOST_REFUSALS,
@@ -126,8 +164,8 @@ def _check_token(store: Store, secret: str, origin: str, sign_in: str | None = N
 
 def by_cookie(store: Store, cookie: str) -> Token | None:
     with store.guard() as redis:
-        digest = redis.get(store.keys.sign_ins + _digest(cookie))
-    return _by_digest(store, digest)
+        stored = redis.get(store.keys.sign_ins + _digest(cookie))
+    return _token(_digest(cookie), stored) if stored and stored.startswith("{") else _by_digest(store, stored)
 
 
 def sign_out(store: Store, cookie: str) -> None:

@@ -8,7 +8,7 @@ from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import AuditRecord
 
 _LATEST_TIME, _LAST_PLACE = 10**13 - 1, 10**6 - 1
-_FACTS = ("request_id", "policy_version", "shared_state", "undo")
+_FACTS = ("request_id", "via", "policy_version", "shared_state", "undo")
 """The keys of a detail that say what was done, and nothing of a run's data. An erasure leaves them."""
 
 

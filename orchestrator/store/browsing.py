@@ -1,4 +1,4 @@
-"""The bounded reads that only the HTTP service makes."""
+"""The bounded reads that only the HTTP service and notifications make."""
 
 from collections.abc import Sequence
 
@@ -12,6 +12,33 @@ def open_requests(store: Store, indexes: Sequence[str], after: int, limit: int) 
             pipe.zrangebyscore(store.keys.requests + index, f"({after}", "+inf", 0, limit, withscores=True)
         merged = {(int(order), id) for found in pipe.execute() for id, order in found}
     return {id: order for order, id in sorted(merged)[:limit]}
+
+
+def role_indexes(roles: set[str]) -> list[str]:
+    """A request that names no role is for `review`."""
+    return [f"role:{role}" for role in sorted(roles | {""} if "review" in roles else roles)]
+
+
+def requests_version(store: Store) -> tuple[int, object]:
+    """How many are open, and the newest. Orders only rise, so no change leaves both as they were."""
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        index = store.keys.requests + "all"
+        count, newest = pipe.zcard(index).zrange(index, -1, -1, withscores=True).execute()
+    return count, newest
+
+
+def oldest_requests(store: Store, limit: int) -> list[tuple[str, int]]:
+    """Each id with its order."""
+    with store.guard() as redis:
+        return list(redis.zrange(store.keys.requests + "all", 0, limit - 1, withscores=True, score_cast_func=int))
+
+
+def runs_being_reaped(store: Store) -> list[str]:
+    """Their records."""
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        for key in {job.partition(" ")[0] for job in redis.lrange(store.keys.reaping, 0, 999)}:
+            pipe.hget(store.keys.run + key, "run")
+        return [text for text in pipe.execute() if text]
 
 
 def count_requests(store: Store, index: str) -> int:

@@ -129,6 +129,14 @@ def requests(store: Store, ids: Sequence[str]) -> list[tuple[str, RequestRecord,
         return [(id, json.loads(q), json.loads(run)) for id, (q, run) in zip(ids, pipe.execute(), strict=True) if q]
 
 
+def with_runs(store: Store, places: Sequence[tuple[str, str]]) -> list[tuple[RunRecord, str | None]]:
+    """For each run's key and field, the run's record and that field."""
+    with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
+        for key, field in places:
+            pipe.hmget(store.keys.run + key, "run", field)
+        return [(json.loads(run or "{}"), text) for run, text in pipe.execute()]
+
+
 def children(store: Store, key: str, parent: str, offset: int, limit: int) -> list[tuple[str, ExecutionRecord]]:
     """In order of calling."""
     ids = [id for id in fields(store, key, [f"k{parent}:{n + 1}" for n in range(offset, offset + limit)]) if id]

@@ -54,6 +54,7 @@ class Start(Command[Reply]):
     user_id: str | None
     state: dict[str, str] | None
     by: str | None
+    via: str | None  # The service that acts for `by`.
     starter: str | None
     at: int | None = None
     firing: Firing | None = None
@@ -68,6 +69,7 @@ class Answer(Command[Reply]):
     answer: str
     shown: str
     by: str | None
+    via: str | None
     who: str | None
     person: str
 
@@ -175,6 +177,13 @@ class CheckToken(Command[Reply]):
     most: int
     window_seconds: int
     sign_in: str | None
+    seconds: int
+
+
+class SignIn(Command[Reply]):
+    sign_in: str  # A key,
+    sign_ins: str  # and that of the set to list it in.
+    person: str
     seconds: int
 
 

@@ -107,7 +107,9 @@ class Keys:
         self.parked = p + "parked"  # Hash: why each refused start message was parked.
         self.parked_messages = p + "parked-messages"  # Hash: those messages, in base64.
         self.tokens = p + "tokens"  # Hash: each token's name and roles, by its digest.
-        self.sign_ins = p + "sign-in:"  # + a cookie's digest. String that expires: its token's digest.
+        self.sign_ins = p + "sign-in:"  # + a cookie's digest. String that expires: its token's digest, or a person.
+        self.sign_ins_of = p + "sign-ins-of:"  # + a name's digest. Set that expires: the keys of its single sign-ons.
+        self.notified = p + "notified"  # Hash of NotifiedRecords, by the digest of an address.
         self.refusals = p + "refusals:"  # + origin. Counter of wrong tokens, which expires.
         self.stats = p + "stats"  # Hash of counters: "backlog QUEUE", "retries FLOW NODE", "failures FLOW NODE".
 

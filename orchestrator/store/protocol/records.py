@@ -25,6 +25,7 @@ class RunRecord(TypedDict, total=False):
     starter: str  # `by`, in the form in which names are compared.
     unstuck: bool  # The arrival of code has retried it, and nobody has since.
     shed: bool  # Its large values were dropped.
+    seeded: bool  # It was started with state.
     retried: str  # The nonce of the latest retry.
     total: int  # Executions, timers aside;
     finished: int  # those that have ended;
@@ -163,7 +164,16 @@ class RequestRecord(TypedDict, total=False):
     by: str
     who: str  # `by`, in the form in which names are compared.
     person: str  # The field of the run's hash that this answer holds under `separate`.
-    reason: str  # Why a validator refused the last answer.
+    reason: str  # Why a validator refused the last answer,
+    refused: str  # what that was,
+    refused_who: str  # and whose.
+
+
+class NotifiedRecord(TypedDict, total=False):
+    after: int  # The requests up to this order have been told of,
+    runs: dict[str, int]  # and those of these runs up to a later one.
+    retry_at: int  # After a failure,
+    delay: int  # which was so long before.
 
 
 class SignalRecord(TypedDict, total=False):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from orchestrator.client import erasure, schedules
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.notifications import notify
 from orchestrator.worker.duties.unwanted import drop_unwanted
 
 
@@ -24,4 +25,5 @@ DUTIES: list[Duty] = [
     Duty("schedules", schedules.start_due, 0.25),
     Duty("deletion of artifacts", drop_unwanted, 0.5),
     Duty("erasure", erasure.finish, 2),
+    Duty("notifier", notify, 5),
 ]

@@ -1,6 +1,7 @@
 """Delivers webhook events, signed, at least once."""
 
 import base64
+import contextlib
 import datetime as dt
 import hmac
 import json
@@ -33,12 +34,12 @@ def deliver_hooks(store: Store, settings: Settings, stop: threading.Event, pace:
     # httpx logs each URL, and a webhook's often holds a credential.
     sender = threading.get_ident()
     logging.getLogger("httpx").addFilter(lambda record: record.thread != sender)
-    key = settings.webhook_secret.get_secret_value().encode()
+    keys = _keys(settings.webhook_secret.get_secret_value())
     with httpx.Client(timeout=_TIMEOUT_SECONDS) as http:
         while not stop.is_set():
             delivered = False
             try:
-                delivered = _deliver_next(store, http, settings.webhook_url, key)
+                delivered = _deliver_next(store, http, settings.webhook_url, keys)
             except UnavailableError:
                 pass  # The worker's heartbeat reports it.
             except Exception:
@@ -47,13 +48,22 @@ def deliver_hooks(store: Store, settings: Settings, stop: threading.Event, pace:
                 stop.wait(pace(_IDLE_SECONDS))
 
 
-def _deliver_next(store: Store, http: httpx.Client, url: str, key: bytes) -> bool:
+def _keys(secret: str) -> list[bytes]:
+    """Standard Webhooks' key is what follows `whsec_`, in base64. Receivers of the first release use the whole text."""
+    keys = [secret.encode()]
+    if secret.startswith("whsec_"):
+        with contextlib.suppress(ValueError):
+            keys.insert(0, base64.b64decode(secret.removeprefix("whsec_") + "=="))
+    return keys
+
+
+def _deliver_next(store: Store, http: httpx.Client, url: str, keys: list[bytes]) -> bool:
     """Whether an event has left the store."""
     stored, now = hooks.take(store, _HOLD_SECONDS)
     if stored is None:
         return False
     event = json.loads(stored)
-    if problem := _send(http, url, key, event):
+    if problem := _send(http, url, keys, event):
         age = (now - event["at"]) / 1000
         if age < _GIVE_UP_SECONDS:
             # A delay in step with the age grows exponentially, with no count of attempts to keep.
@@ -66,18 +76,18 @@ def _deliver_next(store: Store, http: httpx.Client, url: str, key: bytes) -> boo
     return True
 
 
-def _send(http: httpx.Client, url: str, key: bytes, event: dict[str, Any]) -> str | None:
+def _send(http: httpx.Client, url: str, keys: list[bytes], event: dict[str, Any]) -> str | None:
     """What went wrong, if anything."""
     at = dt.datetime.fromtimestamp(event["at"] / 1000, dt.UTC).isoformat(timespec="milliseconds")
     defaults: dict[str, Any] = {"roles": []} if event["event"] == "request.opened" else {}
     body = json.dumps(defaults | event | {"at": at.replace("+00:00", "Z")}, sort_keys=True)
     timestamp = str(int(time.time()))
-    signature = hmac.digest(key, f"{event['id']}.{timestamp}.{body}".encode(), "sha256")
+    signatures = (hmac.digest(key, f"{event['id']}.{timestamp}.{body}".encode(), "sha256") for key in keys)
     headers = {
         "content-type": "application/json",
         "webhook-id": event["id"],
         "webhook-timestamp": timestamp,
-        "webhook-signature": f"v1,{base64.b64encode(signature).decode()}",
+        "webhook-signature": " ".join(f"v1,{base64.b64encode(signature).decode()}" for signature in signatures),
     }
     try:
         # Streamed, so that a receiver cannot make the worker read an endless reply.

@@ -21,7 +21,8 @@ if q.separate then
   q.person = 'p' .. args.person
 end
 
-q.answer, q.by, q.who, q.reason = args.answer, args.by, args.who or '', nil
+q.answer, q.by, q.who = args.answer, args.by, args.who or ''
+q.reason, q.refused, q.refused_who = nil, nil, nil
 settle_request(q, 'answered')
 audit(run, 'answer', args.by, request_detail(q, args.shown))
 wake_asker(q)

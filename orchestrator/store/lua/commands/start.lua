@@ -30,7 +30,7 @@ local run = adopt_run(args.key, {
   id = args.id, flow = args.flow, nonce = args.nonce, digest = args.digest, created = now, order = call('INCR', K.sequence),
   session = args.session, user = args.user, by = args.by, starter = args.starter, total = 1, sent = {}, backlog = {},
   priority = args.priority,
-  session_id = args.session_id, user_id = args.user_id,
+  session_id = args.session_id, user_id = args.user_id, seeded = args.state and true,
 })
 index_run(run, 'ZADD', '')
 run.labels = args.labels

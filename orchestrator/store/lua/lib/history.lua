@@ -13,6 +13,9 @@ local IN_STREAM = {start = true, answer = true, reopen = true, expire = true, ca
 -- in it: a reader gets its `subject`, the name of what was changed, and other keys of its own as `details`.
 local function audit(run, action, by, detail)
   by, detail = by or '', detail or '{}'
+  if args.via and by ~= '' then
+    detail = '{"via":' .. cjson.encode(args.via) .. (detail == '{}' and '' or ',') .. detail:sub(2)
+  end
   local in_stream = run and IN_STREAM[action]
   -- The stream gives every id, so that both places have one order.
   local id = not in_stream and call('XADD', K.audit, '*', '', '') or

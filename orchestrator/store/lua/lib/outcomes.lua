@@ -44,7 +44,7 @@ end
 -- Open one request again, because a validator refused its answer.
 function outcomes.reopen(x, turn)
   local q = load_request(x.run, turn.request)
-  q.reason = turn.reason
+  q.reason, q.refused, q.refused_who = turn.reason, q.answer, q.who
   audit(x.run, 'reopen', q.by, request_detail(q))
   open_request(q)
   if not x.needs then return x end

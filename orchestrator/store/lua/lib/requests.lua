@@ -36,6 +36,7 @@ local function settle_request(q, status)
     if q.deadline then clear_timer(q, 'request') end
     add(q.run, 'requests', -1)
     log(q.run, 'request', q.id, status)
+    hook(q.run, 'request.closed', {request_id = q.id, status = status})
   end
   q.status, q.settled = status, now
 end
