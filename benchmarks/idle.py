@@ -6,6 +6,7 @@ Celery's idle consumer: its poll of the queue, its heartbeat event and its check
 
 import itertools
 import json
+import logging
 import random
 import resource
 import sys
@@ -61,6 +62,7 @@ def load(client):
 
 
 def main():
+    sys.setswitchinterval(0.1)  # Threads that wait for the interpreter wake this often.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with Cluster([]) as c:
         settings = Settings(
@@ -77,6 +79,8 @@ def main():
             share, calls = load(c.redis)
             assert len(c.client.workers()) == count
             print(f"| {count} | {share:.1%} | {calls:.0f} |", flush=True)
+        logging.disable()  # Thousands of threads are about to miss Redis.
+        threading.excepthook = lambda _: None
 
 
 if __name__ == "__main__":

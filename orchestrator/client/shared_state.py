@@ -29,7 +29,7 @@ def delete(store: Store, flow: str, keys: Sequence[str], user_id: str | None, by
     # The audit log outlasts a user's erasure, so it does not name the user.
     command = commands.DeleteState(
         scope=f"a{flow}" if user_id is None else queries.user_scope(flow, user_id),
-        names=list(keys) or None,
+        names=list(dict.fromkeys(keys)) or None,
         by=by,
         detail=dumps({"subject": flow, "keys": list(keys) or f"{prefix}*"}),
     )

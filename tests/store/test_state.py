@@ -10,7 +10,7 @@ from orchestrator.store import queries
 from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from tests.faults import rig
-from tests.store.measuring import traffic
+from tests.store.measuring import scripts, traffic
 from tests.support.cluster import KEYS
 
 LINE = "é" + "x" * 400
@@ -150,6 +150,13 @@ def test_random_edits_leave_what_a_dict_would_hold_and_a_true_size(h):
     for scope in h._store.redis.scan_iter(f"{KEYS.state}*"):
         held = h._store.redis.hgetall(scope)
         assert int(held.pop(keys.STATE_SIZE)) == sum(len((name + text).encode()) for name, text in held.items()) > 0
+
+
+def test_very_many_keys_are_written_in_few_calls(h, monkeypatch):
+    state = {f"{prefix}{number}": number for prefix in ("", "app:") for number in range(2500)}
+    with scripts(h, monkeypatch) as made:
+        assert h.start(FLOWS[edit], list(state.items())).wait().state == state
+    assert max(count for _, count in made) < 200
 
 
 def test_the_limit_counts_all_keys_and_not_what_is_replaced():

@@ -4,10 +4,7 @@
 
 local key, deleted = K.state .. args.scope, 0
 if args.names then
-  for _, name in ipairs(args.names) do
-    deleted = deleted + call('HEXISTS', key, name)
-    write_key(key, name, '')
-  end
+  deleted = write_keys(key, args.names, {})
 else
   deleted = call('HLEN', key) - call('HEXISTS', key, P.STATE_SIZE)
   call('UNLINK', key)

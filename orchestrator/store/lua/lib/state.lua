@@ -30,21 +30,38 @@ local function state_size(key)
   return size
 end
 
--- An empty value deletes the key.
-local function write_key(key, name, value)
-  local before = call('HSTRLEN', key, name)
-  local size = math.max(state_size(key) - (before > 0 and #name + before or 0), 0)
-  if value ~= '' then return call('HSET', key, name, value, P.STATE_SIZE, size + #name + #value) end
-  call('HSET', key, P.STATE_SIZE, size)
-  call('HDEL', key, name)
-  if call('HLEN', key) == 1 then call('HDEL', key, P.STATE_SIZE) end
+-- At most 1,000 names. A value that is empty or missing deletes its key. Gives how many went, if any were to.
+local function write_keys(key, names, values)
+  local size, flat, gone = state_size(key), {}, {}
+  for n, before in ipairs(call('HMGET', key, unpack(names))) do
+    local name, value = names[n], values[names[n]] or ''
+    if before then size = size - #name - #before end
+    if value == '' then
+      gone[#gone + 1] = name
+    else
+      size, flat[#flat + 1], flat[#flat + 2] = size + #name + #value, name, value
+    end
+  end
+  call('HSET', key, P.STATE_SIZE, math.max(size, 0), unpack(flat))
+  local deleted = gone[1] and call('HDEL', key, unpack(gone))
+  if deleted and call('HLEN', key) == 1 then call('HDEL', key, P.STATE_SIZE) end
+  return deleted
 end
 
 local function write_state(run, writes)
-  for name, value in pairs(writes or {}) do
-    write_key(state_key(run, name), name, value)
+  if not writes then return end
+  local by_key = {}
+  for name in pairs(writes) do
+    local key = state_key(run, name)
+    local names = by_key[key] or {}
+    names[#names + 1], by_key[key] = name, names
+    if #names == 1000 then
+      write_keys(key, names, writes)
+      by_key[key] = nil
+    end
     if name:byte() == 0 or name:byte(6) == 0 then run.artifacts = true end
   end
+  for key, names in pairs(by_key) do write_keys(key, names, writes) end
 end
 
 -- The beginning of a value, if that is as the caller describes it.
