@@ -6,7 +6,19 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import doctor, parked, questions, runs, serve, shared_state, source, starting, worker
+from orchestrator.cli import (
+    doctor,
+    parked,
+    questions,
+    runs,
+    schedules,
+    serve,
+    shared_state,
+    signals,
+    source,
+    starting,
+    worker,
+)
 from orchestrator.cli.options import Exit
 from orchestrator.cli.terminal import clean
 from orchestrator.errors import OrchestratorError
@@ -34,7 +46,7 @@ def about(
     """
 
 
-for module in (starting, runs, questions, shared_state, source, worker, serve, parked, doctor):
+for module in (starting, runs, questions, signals, schedules, shared_state, source, worker, serve, parked, doctor):
     module.register(app)
 
 

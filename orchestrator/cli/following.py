@@ -91,7 +91,8 @@ class _Follower:
         if run.status == "running" or (run.status == "waiting" and not awake):
             return None
         info = self._views.info(self._run_id)
-        return None if info.status == "running" or (info.status == "waiting" and not info.requests) else info
+        moving = info.status == "running" or (info.status == "waiting" and not (info.requests or info.signals))
+        return None if moving else info
 
     def _relay(self, progress: Progress) -> None:
         while not self._quiet and (entries := self._views.log(self._run_id, self._cursor)):
@@ -107,7 +108,7 @@ class _Follower:
     def converse(self, info: RunInfo, by: str | None) -> RunInfo:
         """Ask each open question once. The run moves between two, as an answer may settle other requests."""
         passed: set[str] = set()
-        if info.status == "waiting":
+        if info.status == "waiting" and info.requests:
             report.print_so_far(self._connection, info)
             say("\nEnter alone leaves a question open, and Ctrl-D leaves them all.", "dim")
         while info.status == "waiting" and (request := next((r for r in info.requests if r.id not in passed), None)):

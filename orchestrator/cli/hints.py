@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from orchestrator.cli import forms
 from orchestrator.cli.connection import Connection
 from orchestrator.cli.options import login_name
-from orchestrator.cli.terminal import command, one_line, remark, say
+from orchestrator.cli.terminal import command, moment, one_line, remark, say
 
 if TYPE_CHECKING:
     from orchestrator.client.models import Request, RunInfo, RunSummary
@@ -45,10 +45,35 @@ def answer_command(request: "Request") -> str:
     return command("answer", request.id, *([*by, "--", value] if value.startswith("-") else [value, *by]))
 
 
-def print_how_to_answer(connection: Connection, run: "RunInfo") -> None:
+def print_how_to_go_on(connection: Connection, run: "RunInfo") -> None:
+    """What the run waits for, if anything."""
+    if run.signals:
+        _print_how_to_signal(run)
+    if run.requests:
+        _print_how_to_answer(run)
+    if run.signals or run.requests:
+        then = "Then carry the run on" if connection.embedded else "Follow the run"
+        say(f"\n{then}. On a terminal, this also asks what is still open:" if run.requests else f"\n{then}:", "bold")
+        say(f"    {carry_on(run)}", "cyan")
+
+
+def _print_how_to_signal(run: "RunInfo") -> None:
+    count = "a signal" if len(run.signals) == 1 else f"{len(run.signals):,} signals"
+    say(f"\nIt waits for {count}. To send one yourself, put its value in place of null:", "bold")
+    for wait in run.signals[:_REQUESTS_SHOWN]:
+        say(f"\n  {wait.name} with the key {wait.key}" + (f", until {moment(wait.deadline)}" if wait.deadline else ""))
+        say(
+            f"    {command('signal', f'--key={wait.key}', *['--'] * wait.name.startswith('-'), wait.name, 'null')}",
+            "cyan",
+        )
+    if len(run.signals) > _REQUESTS_SHOWN:
+        say(f"\n  and {len(run.signals) - _REQUESTS_SHOWN:,} more: {about('show', run.id, '--json')}")
+
+
+def _print_how_to_answer(run: "RunInfo") -> None:
     requests, shown = run.requests, run.requests[:_REQUESTS_SHOWN]
     count = "1 request waits" if len(requests) == 1 else f"{len(requests):,} requests wait"
-    say(f"{count} for an answer. Change each example to what you mean:", "bold")
+    say(f"\n{count} for an answer. Change each example to what you mean:", "bold")
     for request in shown:
         say(f"\n  {one_line(request.message or request.node)}")
         if request.reason:
@@ -58,6 +83,3 @@ def print_how_to_answer(connection: Connection, run: "RunInfo") -> None:
         say(f"\n  and {len(requests) - len(shown):,} more: {about('requests', run.id)}")
     if any(map(needs_name, shown)):
         say("\nSome need different people: put each one's own name after --by.")
-    then = "Then carry the run on" if connection.embedded else "Follow the run"
-    say(f"\n{then}. On a terminal, this also asks what is still open:", "bold")
-    say(f"    {carry_on(run)}", "cyan")

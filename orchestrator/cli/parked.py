@@ -1,4 +1,4 @@
-"""`orchestrator parked`: start messages that workers refused."""
+"""`orchestrator parked`: starts and signals that workers refused."""
 
 import datetime as dt
 import sys
@@ -28,7 +28,7 @@ def register(app: typer.Typer) -> None:
 
 
 def listing(context: typer.Context, as_json: AsJson = False) -> None:
-    """List the start messages that workers refused, with the reasons."""
+    """List the starts and signals that workers refused, with the reasons."""
     if context.invoked_subcommand:
         return
     from orchestrator.store import parked

@@ -31,8 +31,7 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
         remark(f"Warning: {warning}", "yellow")
     if info.status == "waiting":
         print_so_far(connection, info)
-        say()
-        hints.print_how_to_answer(connection, info)
+        hints.print_how_to_go_on(connection, info)
     elif info.status == "completed":
         _print_heading(info)
         _print_output(info)
@@ -41,7 +40,9 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
         if info.error:
             remark(info.error, "red")
         remark(f"  See where:  {hints.about('show', info.id)}")
-        if info.status != "cancelled":
+        if info.undone:
+            remark(f"  Steps undone: {info.undone:,}")
+        if info.status != "cancelled" and connection.views.can_be_retried(info.id):
             remark(f"  Once the cause is mended, go on from there:  {hints.about('retry', info.id)}")
             if not connection.embedded:
                 remark("  If you change the code, restart the workers first.")

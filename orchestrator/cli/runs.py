@@ -118,14 +118,17 @@ def show(
         info = connection.views.info(run_id)
         longest = None if full or as_json else _LONGEST_VALUE
         tree = read_tree(connection.views, run_id, node, offset or 0 if info.archived else offset, limit, longest)
+        undoing = node == "root" and connection.views.undoing(run_id)
+        undo_tree = read_tree(connection.views, run_id, undoing.id, None, limit, longest) if undoing else None
         if as_json:
-            return print_json(info.model_dump(mode="json") | {"tree": tree.as_json()})
+            trees = {"tree": tree.as_json(), "undo_tree": undo_tree and undo_tree.as_json()}
+            return print_json(info.model_dump(mode="json") | trees)
         _print_head(info, full)
         print_tree(run_id, tree, None if full else _VALUE_WIDTH)
+        if undo_tree:
+            print_tree(run_id, undo_tree, None if full else _VALUE_WIDTH)
         print_lines(results_of(info.output))
-        if info.requests:
-            say()
-            hints.print_how_to_answer(connection, info)
+        hints.print_how_to_go_on(connection, info)
         hints.note_if_idle(connection, info)
 
 
@@ -141,6 +144,10 @@ def _print_head(info: "RunInfo", full: bool) -> None:
         say(f"Its data was erased at {moment(info.erased_at)}.", "yellow")
     elif info.archived:
         say("This is the archive's copy, which has only the executions with labels.", "dim")
+    if info.starts_at:
+        say(f"Set to begin at {moment(info.starts_at)}")
+    if info.undoing or info.undone:
+        say(f"Steps undone{' so far' if info.undoing else ''}: {info.undone:,}", "yellow")
     if info.error:
         say(f"Error: {info.error}", "red")
     for label, fields in (("State", info.state), ("Usage", info.usage)):
@@ -163,11 +170,12 @@ def cancel(
     until: filters.Until = None,
     yes: filters.Yes = False,
     by: By = None,
+    undo: Annotated[bool, typer.Option("--undo", help="First undo the steps that have an undo.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Cancel an open run, or all that the filters pick. What they have done stays done."""
+    """Cancel an open run, or all that the filters pick. Without --undo, what they have done stays done."""
     picked = filters.picked(run_id, flow, status, label, since, until)
-    _change("cancel", lambda run: run.cancel(by=by or login_name()), picked, yes, as_json)
+    _change("cancel", lambda run: run.cancel(by=by or login_name(), undo=undo), picked, yes, as_json)
 
 
 def retry(
@@ -202,7 +210,7 @@ def _report_change(connection: Connection, run_id: str, as_json: bool) -> None:
     if as_json:
         print_json(connection.views.info(run_id).model_dump(mode="json"))
     else:
-        say(f"The run {run_id} is {run.status}.")
+        say(f"The run {run_id} is {'being undone' if run.undoing else run.status}.")
     hints.note_if_idle(connection, run)
 
 

@@ -1,6 +1,7 @@
 """`run` and `start`."""
 
 import dataclasses
+import datetime as dt
 import functools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -67,7 +68,7 @@ def run(
 ) -> None:
     """Start a run, or carry one on, and follow it.
 
-    Exits with 0 if it completes, 1 if it fails, 2 for bad usage or input, and 3 if it waits for a person.
+    Exits with 0 if it completes, 1 if it fails, 2 for bad usage or input, and 3 if it waits for a person or a signal.
     """
     from orchestrator.cli import report
     from orchestrator.cli.following import follow
@@ -118,11 +119,14 @@ def start(
     user_id: UserId = None,
     label: NewLabels = None,
     by: By = None,
+    at: Annotated[
+        str | None, typer.Option(metavar="TIME", help="Begin then, as in 2030-01-31T09:00Z. Local time without a zone.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Start a run and print its id, without waiting."""
     choices = files.choices(file, columns, hidden_rows, incomplete_rows)
-    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by, at=at)
     with connect() as connection:
         if dry_run:
             raise typer.Exit(order.dry_run(connection, _CONCURRENCY, strict=False, as_json=as_json))
@@ -148,6 +152,7 @@ class _Order:
     user_id: str | None
     labels: list[str] | None
     by: str | None
+    at: str | None = None
 
     def __post_init__(self) -> None:
         if self.input is not None and self.file is not None:
@@ -155,7 +160,7 @@ class _Order:
 
     def place(self, connection: Connection, *, confirm: bool) -> "RunSummary":
         """With `confirm`, a file's warnings are put to the person first."""
-        flow = self._describe(connection)
+        flow = describe_flow(connection, self.flow, self.file is not None)
         if existing := self._carried_on(connection):
             return existing
         value, file = self._value(flow)
@@ -168,7 +173,7 @@ class _Order:
     def dry_run(self, connection: Connection, concurrency: int, *, strict: bool, as_json: bool) -> Exit:
         from orchestrator.cli.dry_run import DryRun
 
-        flow = self._describe(connection)
+        flow = describe_flow(connection, self.flow, self.file is not None)
         value, file = self._value(flow)
         dry_run = DryRun(self.flow, flow, value, file, as_json)
         if not (flow and flow.preview):
@@ -187,36 +192,26 @@ class _Order:
         labels = parse_labels(self.labels or ()) if flow == self.flow else None  # A preview is not to be found.
         by = self.by or self.user_id or login_name()
         started = connection.client.start(
-            flow, value, run_id, self._state(), self.session_id, self.user_id, by=by, labels=labels
+            flow,
+            value,
+            run_id,
+            self._state(),
+            self.session_id,
+            self.user_id,
+            by=by,
+            labels=labels,
+            at=self._at() if flow == self.flow else None,
         )
         return connection.views.summary(started.id)
 
+    def _at(self) -> dt.datetime | None:
+        try:
+            return None if self.at is None else dt.datetime.fromisoformat(self.at).astimezone()
+        except (ValueError, OverflowError):
+            raise WorkflowDataError(f"--at takes a time such as 2030-01-31T09:00Z, not {self.at!r:.60}.") from None
+
     def _state(self) -> Any:
         return None if self.state is None else inputs.parse(self.state, "--state")
-
-    def _describe(self, connection: Connection) -> "Flow | None":
-        """What the workers that will run the flow know of it. None if there has never been one."""
-        from orchestrator.client.actions import unknown_flow
-        from orchestrator.store.upkeep import announce
-
-        if connection.embedded:
-            # Workers come and go with the commands here, so what they last announced may be older than the code.
-            catalog = load_catalog(connection.settings)
-            flow = local_flow(catalog, connection.settings, self.flow)
-            announce(connection.store, catalog.announcements(), catalog.sensitive)
-            return flow
-        announced = {flow.name: flow for flow in connection.views.flows()}
-        if announced and self.flow not in announced:
-            raise unknown_flow(self.flow, list(announced))
-        if announced or self.file is None:
-            return announced.get(self.flow)
-        try:
-            return local_flow(load_catalog(connection.settings), connection.settings, self.flow)
-        except OrchestratorError as error:
-            raise OrchestratorError(
-                f"No worker has ever run on this Redis, so the columns of {self.flow} are not known. "
-                f"Start one with `orchestrator worker`. The code here does not tell them either: {error}"
-            ) from None
 
     def _carried_on(self, connection: Connection) -> "RunSummary | None":
         if self.run_id is None or self.input is not None or self.file is not None:
@@ -242,6 +237,31 @@ class _Order:
             missing = f"There is no run {self.run_id!r} to carry on, and " if self.run_id else ""
             raise WorkflowDataError(f"{missing}{self.flow} needs an input. Give it as JSON, or with --file.")
         return None, None
+
+
+def describe_flow(connection: Connection, name: str, needs_columns: bool = False) -> "Flow | None":
+    """What the workers that will run the flow know of it. None if there has never been one."""
+    from orchestrator.client.actions import unknown_flow
+    from orchestrator.store.upkeep import announce
+
+    if connection.embedded:
+        # Workers come and go with the commands here, so what they last announced may be older than the code.
+        catalog = load_catalog(connection.settings)
+        flow = local_flow(catalog, connection.settings, name)
+        announce(connection.store, catalog.announcements(), catalog.sensitive)
+        return flow
+    announced = {flow.name: flow for flow in connection.views.flows()}
+    if announced and name not in announced:
+        raise unknown_flow(name, list(announced))
+    if announced or not needs_columns:
+        return announced.get(name)
+    try:
+        return local_flow(load_catalog(connection.settings), connection.settings, name)
+    except OrchestratorError as error:
+        raise OrchestratorError(
+            f"No worker has ever run on this Redis, so the columns of {name} are not known. "
+            f"Start one with `orchestrator worker`. The code here does not tell them either: {error}"
+        ) from None
 
 
 def _agreed(question: str) -> bool:

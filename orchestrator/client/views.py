@@ -117,6 +117,20 @@ class Views:
                 if x.get("due", now + 1) > now:
                     yield SignalWait(**awaited, node=x["path"].rpartition("/")[0], deadline=moment(x.get("due")))
 
+    def undoing(self, run_id: str) -> ExecutionInfo | None:
+        """The second root of a run's tree, under which its steps are undone."""
+        return self.execution(run_id, keys.UNDO_ROOT) if self.record(run_id, f"x{keys.UNDO_ROOT}")[1][0] else None
+
+    def can_be_retried(self, run_id: str) -> bool:
+        """For what is offered to people. lua/commands/retry.lua has the last word."""
+        run, (root,) = self.record(run_id, f"x{keys.ROOT}")
+        undone = "undo_error" not in run and json.loads(root or "{}").get("undone")
+        return run["status"] == "stuck" or (run["status"] == "failed" and not undone)
+
+    def has_steps_to_undo(self, run_id: str) -> bool:
+        run, (root,) = self.record(run_id, f"x{keys.ROOT}")
+        return "to_undo" in json.loads(root or "{}") and "cancelling" not in run
+
     def input(self, run_id: str) -> Any:
         return plain(Packed(self.record(run_id, f"i{keys.ROOT}")[1][0] or "null"), self._mask())
 

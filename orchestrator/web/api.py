@@ -3,7 +3,7 @@
 import itertools
 import json
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Query, Request, Response
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -11,8 +11,9 @@ from fastapi.security import HTTPBearer
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from orchestrator.batchfiles import export
-from orchestrator.client import actions, audit_log, bulk, erasure, models, search, story
+from orchestrator.client import actions, audit_log, bulk, erasure, models, schedules, search, signals, story
 from orchestrator.client.models import AuditEntry, Listing, Page, RunInfo, RunSummary, Status
+from orchestrator.client.timing import Timing
 from orchestrator.errors import ConflictError
 from orchestrator.metrics import exposition
 from orchestrator.store import browsing
@@ -29,6 +30,7 @@ from orchestrator.web.parameters import (
     Labels,
     Limit,
     Moment,
+    Name,
     Operator,
     Reader,
     Reviewer,
@@ -40,6 +42,7 @@ from orchestrator.web.refusals import Refusal
 from orchestrator.web.routing import StrictRoute
 from orchestrator.web.service import MOST_CHANGED, RequestFilter
 
+T = TypeVar("T")
 _MEDIA = {"csv": "text/csv", "json": "application/json", "jsonl": "application/x-ndjson"}
 
 
@@ -50,6 +53,32 @@ class NewRun(BaseModel):
     input: Any = None
     run_id: str | None = Field(default=None, description="Give one, and the call is safe to repeat.")
     labels: dict[str, str] | None = None
+    at: AwareDatetime | None = Field(default=None, description="The run is stored now, and begins then.")
+
+
+class NewSignal(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    key: str
+    value: Any = None
+    id: str | None = Field(default=None, description="Give one, and the call is safe to repeat.")
+
+
+class Stored(BaseModel):
+    stored: bool = Field(description="False for a repeat.")
+
+
+class NewSchedule(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    flow: str
+    input: Any = None
+    cron: str | None = None
+    every: float | None = Field(default=None, description="Seconds, in place of `cron`.")
+    timezone: str = "UTC"
+    overlap: Literal["skip", "allow"] = "skip"
+    paused: bool = False
 
 
 class Answer(BaseModel):
@@ -88,6 +117,11 @@ def _refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
 
 def _gives(*media_types: str) -> dict[int | str, dict[str, Any]]:
     return {200: {"content": {media_type: {} for media_type in media_types}}}
+
+
+def _page(found: list[T], cursor: str | None, limit: int) -> Page[T]:
+    """Of a list that is paged by offset. `found` has one item more if there is another page."""
+    return Page(items=found[:limit], next=str(int(cursor or 0) + limit) if found[limit:] else None)
 
 
 def _download(name: str, format: str, parts: Iterable[str]) -> Response:
@@ -134,7 +168,7 @@ def list_flows(service: Served, _: Reader) -> Page[models.Flow]:
 )
 def start_run(service: Served, caller: Submitter, body: NewRun, response: Response) -> RunInfo:
     """Start a run. The same `run_id`, flow and input again give the first run."""
-    run_id, created = service.start(caller, body.flow, body.input, body.run_id, body.labels)
+    run_id, created = service.start(caller, body.flow, body.input, body.run_id, body.labels, at=body.at)
     response.status_code = 201 if created else 200
     return service.views.info(run_id)
 
@@ -229,8 +263,9 @@ def export_run(service: Served, _: Reader, run_id: RunId, format: Literal["csv",
 
 
 @router.post("/api/runs/{run_id}/cancel", responses=_refusals(404, 409))
-def cancel_run(service: Served, caller: Operator, run_id: RunId) -> RunInfo:
-    actions.cancel(service.store, run_id, caller.name)
+def cancel_run(service: Served, caller: Operator, run_id: RunId, undo: bool = False) -> RunInfo:
+    """With `undo`, the run is cancelled once its steps have been undone."""
+    actions.cancel(service.store, run_id, caller.name, undo)
     return service.views.info(run_id)
 
 
@@ -245,6 +280,73 @@ def retry_run(service: Served, caller: Operator, run_id: RunId) -> RunInfo:
 def erase_run(service: Served, caller: Operator, run_id: RunId, shared_state: bool = False) -> models.Erasure:
     """Remove an ended run's data for good. `shared_state` removes its session's and its user's state too."""
     return erasure.erase(service.views, run_id, caller.name, shared_state)
+
+
+@router.post(
+    "/api/signals",
+    status_code=201,
+    responses={200: {"model": Stored, "description": "A repeat"}} | _refusals(400, 413),
+)
+def send_signal(service: Served, caller: Submitter, body: NewSignal, response: Response) -> Stored:
+    """It is kept until a run waits for it. The same `name`, `key` and `id` again do nothing."""
+    stored = signals.send(service.store, service.settings, body.name, body.value, body.key, body.id, caller.name)
+    response.status_code = 201 if stored else 200
+    return Stored(stored=stored)
+
+
+@router.get("/api/signals")
+def list_signals(service: Served, _: Reader, cursor: Cursor = None, limit: Limit = 50) -> Page[models.Signal]:
+    """Those that no run has taken, newest first."""
+    return _page(signals.untaken(service.views, int(cursor or 0), limit + 1), cursor, limit)
+
+
+@router.delete("/api/signals/{number}", status_code=204, responses=_refusals(404))
+def drop_signal(service: Served, caller: Operator, number: int) -> None:
+    signals.drop(service.store, number, caller.name)
+
+
+@router.get("/api/schedules")
+def list_schedules(service: Served, _: Reader, cursor: Cursor = None, limit: Limit = 50) -> Page[models.Schedule]:
+    """By name."""
+    return _page(schedules.listed(service.views, int(cursor or 0), limit + 1), cursor, limit)
+
+
+@router.put("/api/schedules/{name}", responses=_refusals(400, 404, 413))
+def set_schedule(service: Served, caller: Operator, name: Name, body: NewSchedule) -> models.Schedule:
+    """Create or change it. Setting the same again changes nothing."""
+    if body.input is not None and (flow := service.flow(body.flow)):
+        service.check_input(flow, body.input)
+    timing = Timing.checked(body.cron, body.every, body.timezone)
+    schedules.put(
+        service.store, service.settings, name, body.flow, body.input, timing, body.overlap, body.paused, caller.name
+    )
+    return schedules.one(service.views, name)
+
+
+@router.post("/api/schedules/{name}/pause", responses=_refusals(404))
+def pause_schedule(service: Served, caller: Operator, name: Name) -> models.Schedule:
+    schedules.pause(service.store, name, True, caller.name)
+    return schedules.one(service.views, name)
+
+
+@router.post("/api/schedules/{name}/resume", responses=_refusals(404))
+def resume_schedule(service: Served, caller: Operator, name: Name) -> models.Schedule:
+    schedules.pause(service.store, name, False, caller.name)
+    return schedules.one(service.views, name)
+
+
+@router.post("/api/schedules/{name}/trigger", responses=_refusals(404, 409))
+def trigger_schedule(service: Served, caller: Operator, name: Name, run_id: str | None = None) -> RunInfo:
+    """Start its run now. Give a `run_id`, and the call is safe to repeat."""
+    run_id = schedules.triggered_id(name) if run_id is None else run_id
+    schedules.trigger(service.store, service.settings, name, run_id, caller.name)
+    return service.views.info(run_id)
+
+
+@router.delete("/api/schedules/{name}", status_code=204, responses=_refusals(404))
+def delete_schedule(service: Served, caller: Operator, name: Name) -> None:
+    """Its runs go on."""
+    schedules.delete(service.store, name, caller.name)
 
 
 @router.get("/api/requests")

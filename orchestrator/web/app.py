@@ -14,7 +14,7 @@ from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.web import api
 from orchestrator.web.gate import Gate
-from orchestrator.web.pages import audit, changes, find, inbox, runs, sign_in, start
+from orchestrator.web.pages import audit, changes, find, inbox, runs, schedules, sign_in, signals, start
 from orchestrator.web.refusals import refusal
 from orchestrator.web.service import Service
 
@@ -33,7 +33,7 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
     app.state.stopping = lambda: False
     app.include_router(api.open_router)
     app.include_router(api.router)
-    for pages in (sign_in, inbox, runs, start, audit, find, changes):
+    for pages in (sign_in, inbox, runs, start, signals, schedules, audit, find, changes):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (OrchestratorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refusal)

@@ -52,6 +52,7 @@ Reviewer = Annotated[Caller, Depends(_with_inbox)]
 RunId = Annotated[
     str, Path(description="Percent-encoded, slashes too. `.` is `=.`, and `..` is `=..`."), AfterValidator(from_segment)
 ]
+Name = RunId
 Cursor = Annotated[str | None, Query(pattern=r"^[0-9]{1,15}$", description="The `next` of the page before.")]
 EntryCursor = Annotated[str | None, Query(pattern=ENTRY_ID, description="The id of the last entry that you have.")]
 Limit = Annotated[int, Query(ge=1, le=500)]

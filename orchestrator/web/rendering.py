@@ -79,6 +79,7 @@ _templates.globals.update(url=url, style=Markup(_STYLE), script=Markup(_SCRIPT))
 _templates.filters.update(
     label=label,
     duration=_duration,
+    seconds=lambda seconds: _duration(dt.timedelta(seconds=seconds)),
     columns=_columns,
     number="{:,}".format,
     json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),

@@ -71,14 +71,22 @@ class Service:
                 raise InvalidAnswerError(f"The input does not fit {flow.name}: {listed}.", problems) from None
 
     def start(
-        self, caller: Caller, flow: str, input: Any, run_id: str | None, labels: dict[str, str] | None = None
+        self,
+        caller: Caller,
+        flow: str,
+        input: Any,
+        run_id: str | None,
+        labels: dict[str, str] | None = None,
+        at: dt.datetime | None = None,
     ) -> tuple[str, bool]:
         """The run's id, and whether it is new."""
         if input is not None and (known := self.flow(flow)):
             self.check_input(known, input)
         run_id = uuid.uuid4().hex if run_id is None else run_id
         try:
-            return run_id, actions.start(self.store, self.settings, flow, input, run_id, by=caller.name, labels=labels)
+            return run_id, actions.start(
+                self.store, self.settings, flow, input, run_id, by=caller.name, labels=labels, at=at
+            )
         except NotFoundError as error:
             raise InvalidAnswerError(str(error), {"flow": "is not known to any worker"}) from None
 

@@ -7,7 +7,7 @@ import pytest
 from orchestrator.errors import NotFoundError, WorkflowDataError
 from orchestrator.store import access
 from orchestrator.web import api
-from orchestrator.web.pages import audit, changes, find, inbox, runs, sign_in, start
+from orchestrator.web.pages import audit, changes, find, inbox, runs, schedules, sign_in, signals, start
 from tests.web.rig import Site, selection
 
 ROLES = ("submit", "review", "audit", "finance", "operate")
@@ -32,6 +32,15 @@ ROUTES = {
     "GET /api/many/{change}": (200, ""),
     "POST /api/many/{change}": (200, ""),
     "GET /api/audit/verify": (409, "audit"),
+    "POST /api/signals": (201, "submit"),
+    "GET /api/signals": (200, READERS),
+    "DELETE /api/signals/{number}": (404, ""),
+    "GET /api/schedules": (200, READERS),
+    "PUT /api/schedules/{name}": (422, ""),
+    "POST /api/schedules/{name}/pause": (404, ""),
+    "POST /api/schedules/{name}/resume": (404, ""),
+    "POST /api/schedules/{name}/trigger": (404, ""),
+    "DELETE /api/schedules/{name}": (404, ""),
     "GET /api/requests": (200, INBOX),
     "GET /api/requests/{request_id}": (200, READERS),
     "POST /api/requests/{request_id}/answer": (200, "review"),
@@ -52,6 +61,13 @@ ROUTES = {
     "GET /find": (200, READERS),
     "GET /many/{change}": (200, ""),
     "POST /many/{change}": (200, ""),
+    "GET /signals": (200, READERS),
+    "POST /signals": (422, "submit"),
+    "POST /signals/{number}/drop": (404, ""),
+    "GET /schedules": (200, READERS),
+    "POST /schedules/{name}/pause": (404, ""),
+    "POST /schedules/{name}/resume": (404, ""),
+    "POST /schedules/{name}/trigger": (404, ""),
     "GET /start": (200, "submit"),
     "POST /start": (303, "submit"),
     "GET /start/previews/{run_id}": (200, "submit"),
@@ -70,11 +86,13 @@ def call(site, client, route, csrf=None):
     if path.endswith(("retry", "events", "export", "erase")):
         run = site.harness.start("broken" if path.endswith("retry") else "echo", 1)
         run.wait()
-    path = path.format(run_id=run.id, request_id=request.id, execution_id="root", change="retry")
+    path = path.format(run_id=run.id, request_id=request.id, execution_id="root", change="retry", number=1, name="none")
     if method == "GET":
         return client.get(path, params={"label": "a=b"} if path.endswith(("executions", "story", "many/retry")) else {})
     if path == "/api/many/retry":
         return client.post(path, json={"run_ids": []})
+    if method != "POST" or path == "/api/signals":
+        return client.request(method, path, json={"name": "n", "key": "k"})
     if is_api(route):
         return client.post(path, json={"flow": "echo"} if path == "/api/runs" else {"value": {"approve": True}})
     form = {"flow": "echo", "input": "1", "answer.approve": "true", "opened_at": request.opened_at.isoformat()}
@@ -85,7 +103,7 @@ def test_the_table_has_every_route():
     routers = (
         api.open_router,
         api.router,
-        *(page.router for page in (audit, changes, find, inbox, runs, sign_in, start)),
+        *(page.router for page in (audit, changes, find, inbox, runs, sign_in, start, schedules, signals)),
     )
     served = {f"{method} {route.path}" for router in routers for route in router.routes for method in route.methods}
     assert served | {"GET /openapi.json"} == ROUTES.keys() | OPEN

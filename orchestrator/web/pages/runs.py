@@ -1,6 +1,7 @@
 """The list of runs, one run, and one of its executions."""
 
 import datetime as dt
+import itertools
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, Query, Request, Response
@@ -57,6 +58,7 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
     summary = views.summary(run_id)
     ended = summary.status in ENDED
     root = views.execution(run_id, longest=None if ended else _LONGEST_LIVE_VALUE)
+    record, undoing = views.record(run_id)[0], views.undoing(run_id)
     flow = service.flow(summary.flow)
     messages, earlier = _archived_messages(service, summary) if summary.archived else _messages(service, run_id, before)
     return render(
@@ -66,7 +68,12 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
         ended=ended,
         root=root,
         results=results_of(root.output if summary.status == "completed" else None),
-        error=root.error if summary.status == "failed" else views.record(run_id)[0].get("error"),
+        error=record.get("error") or (root.error if summary.status == "failed" else None),
+        can_retry=views.can_be_retried(run_id),
+        can_undo=views.has_steps_to_undo(run_id),
+        waits=list(itertools.islice(views.waits(record), 5)),
+        all_waits=record.get("waits", 0),
+        undo_rows=undoing and tree.rows(views, run_id, undoing),
         no_workers=summary.status == "running" and not views.workers(),
         requests=views.requests(run_id, limit=5).items,
         rows=tree.rows(views, run_id, root),
@@ -130,8 +137,8 @@ def node(
 
 
 @router.post("/runs/{run_id}/cancel")
-def cancel(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    actions.cancel(service.store, run_id, caller.name)
+def cancel(service: Served, caller: Operator, run_id: RunId, posted: Posted) -> Response:
+    actions.cancel(service.store, run_id, caller.name, undo="undo" in posted)
     return see(url("runs", run_id))
 
 

@@ -70,7 +70,7 @@ class _Recorder:
             self.complain(str(error))
             return False
         if refused:
-            logger.warning("Parked the start message %s: %s See `orchestrator parked`.", refused.id, refused.reason)
+            logger.warning("Parked the message %s: %s See `orchestrator parked`.", refused.id, refused.reason)
         return True
 
     def complain(self, cause: str) -> None:
