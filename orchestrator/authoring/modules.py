@@ -16,6 +16,7 @@ from orchestrator.errors import OrchestratorError
 def load(names: Collection[str]) -> list[ModuleType]:
     """Gives every loaded module of the names' top-level packages."""
     prefer_current_folder(names)
+    _set_up_django()
     for name in names:
         _import_all(name)
     packages = _packages(names)
@@ -33,6 +34,14 @@ def places(names: Collection[str]) -> str:
     """Where the loaded modules lie. In a wrong folder, these are the examples that come with this package."""
     found = (sys.modules[name] for name in names)
     return ", ".join(next(iter(getattr(each, "__path__", ())), each.__file__ or each.__name__) for each in found)
+
+
+def _set_up_django() -> None:
+    """Its models cannot be imported before that, and Celery would see to it only after the flows have been."""
+    if os.environ.get("DJANGO_SETTINGS_MODULE") and importlib.util.find_spec("django"):
+        apps = importlib.import_module("django.apps").apps
+        if not apps.ready and not apps.loading:
+            importlib.import_module("django").setup()
 
 
 def _packages(names: Collection[str]) -> set[str]:

@@ -14,6 +14,7 @@ from orchestrator.cli.code import load_catalog
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.options import login_name
 from orchestrator.cli.terminal import command, remark, say
+from orchestrator.cli.watching import SourceWatch
 from orchestrator.embedded import Child, Children
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import local_in_flight
@@ -26,7 +27,9 @@ _GRACE_SECONDS = 10
 
 def develop(port: int | None, concurrency: int) -> None:
     with connect() as connection, contextlib.ExitStack() as stack:
-        load_catalog(connection.settings)  # A mistake in the flows is told here, and not in a log.
+        for warning in load_catalog(connection.settings).warnings:  # A mistake is told here, and not in a log.
+            remark(warning)
+        source = SourceWatch(connection.settings)
         listener = stack.enter_context(_listen_near(8000) if port is None else listen(_HOST, port))
         name, code = login_name() or "dev", secrets.token_urlsafe(24)
         token = access.create_token(connection.store, name, ["operate"])
@@ -36,7 +39,7 @@ def develop(port: int | None, concurrency: int) -> None:
         flower = processes.start_flower() if importlib.util.find_spec("flower") else None
         stack.enter_context(_pages(connection, listener, {code: token}))
         try:
-            processes.wait(lambda: any(other.name.startswith(worker) for other in connection.views.workers()))
+            processes.wait(lambda: processes.is_up(worker))
             processes.wait(lambda: flower is None or _accepts(flower[0]))
             say(f"Pages   http://{_HOST}:{listener.getsockname()[1]}/sign-in?code={code}", "bold")
             say(f"        The link signs you in as {name}, with every role.")
@@ -44,8 +47,10 @@ def develop(port: int | None, concurrency: int) -> None:
             say(f"API     Authorization: Bearer {token}")
             say(f"Logs    {processes.logs}")
             say(f"\nFor a second approver: {command('token', 'create', 'maria', '--role', 'manager')}")
-            say("Ctrl-C stops everything. Runs are kept.")
-            processes.wait(lambda: False)
+            say("Saving a flow reloads it. Ctrl-C stops everything. Runs are kept.")
+            while True:
+                processes.wait(lambda: bool(source.changed()))
+                worker = processes.replace(worker, concurrency)
         finally:
             # The stop takes a bounded time, and a second signal would cut it short.
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -85,6 +90,8 @@ def _pages(connection: Connection, listener: socket.socket, links: dict[str, str
 class _Processes:
     def __init__(self, connection: Connection, children: Children) -> None:
         self._children, self._in_flight = children, local_in_flight(connection.settings)
+        self._connection = connection
+        self._workers: dict[str, Child] = {}
         self.logs = connection.settings.data_dir.expanduser() / "logs"
         self.logs.mkdir(mode=0o700, parents=True, exist_ok=True)
 
@@ -92,8 +99,26 @@ class _Processes:
         """Gives its name."""
         name = f"dev-{secrets.token_hex(4)}"
         arguments = ["orchestrator", "worker", "--name", name, "--concurrency", str(concurrency)]
-        self._start("worker", [*arguments, "--in-flight", self._in_flight], ORCHESTRATOR_TASK_EVENTS="true")
+        arguments += ["--in-flight", self._in_flight]
+        self._workers[name] = self._start("worker", arguments, ORCHESTRATOR_TASK_EVENTS="true")
         return name
+
+    def is_up(self, worker: str) -> bool:
+        return any(other.name.startswith(worker) for other in self._connection.views.workers())
+
+    def replace(self, old: str, concurrency: int) -> str:
+        """Gives the worker that serves afterwards. The old one goes on if the new code does not load."""
+        new = self.start_worker(concurrency)
+        while self._workers[new].exit_code is None and not self.is_up(new):
+            time.sleep(0.1)
+        if self._workers[new].exit_code is not None:
+            self._children.stop(failed := self._workers.pop(new))
+            remark(f"Not reloaded, so the code from before goes on.\n{failed.last_words(4)}")
+            return old
+        self._children.stop(self._workers.pop(old))
+        self.wait(lambda: not self.is_up(old))
+        remark("Reloaded.")
+        return new
 
     def start_flower(self) -> tuple[int, str]:
         """Gives its port and password."""
@@ -109,7 +134,8 @@ class _Processes:
 
     def _start(self, name: str, arguments: list[str], **env: str) -> Child:
         log = self.logs / f"dev-{name}.log"
-        log.unlink(missing_ok=True)
+        if name != "worker" or not self._workers:
+            log.unlink(missing_ok=True)
         # -P keeps a user's file such as celery.py from standing in for a library.
         return self._children.start(name, [sys.executable, "-P", "-m", *arguments], env=env, log=log)
 

@@ -55,8 +55,14 @@ class Children:
         self._children.append(child)
         return child
 
+    def stop(self, child: Child) -> None:
+        """Tell one to end, without waiting for that. It no longer counts as `ended`."""
+        assert child.monitor.stdin
+        child.monitor.stdin.close()
+
     def ended(self) -> list[Child]:
-        return [child for child in self._children if child.exit_code is not None]
+        wanted = [child for child in self._children if child.monitor.stdin and not child.monitor.stdin.closed]
+        return [child for child in wanted if child.exit_code is not None]
 
     def close(self) -> None:
         for child in self._children:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.settings import Settings, archive_url, flow_modules, load_settings
 from orchestrator.store.connection import Store
-from orchestrator.worker.flags import BusyThreads, Flag
+from orchestrator.worker.flags import BusyThreads, Flag, Memory
 
 if TYPE_CHECKING:
     from orchestrator.client.archiver import Archiver
@@ -59,6 +59,20 @@ class Shared:
         from orchestrator.client.archiver import Archiver
 
         return Archiver(self.store, Archive(url, self.settings.namespace), self.settings)
+
+    def share_through(self, file: int) -> None:
+        """For a pool that is spawned. Call in the main process before any flag is set, and in each pool process."""
+        offset = 0
+        for _, part in sorted(vars(self).items()):
+            if isinstance(part, Memory):
+                part.move_to(file, offset)
+                offset += part.size
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A spawned process makes its own connections, and loads the flows itself."""
+        made = {name for name, part in vars(Shared).items() if isinstance(part, functools.cached_property)}
+        own = {"settings": self.settings, "redis_url": self.redis_url, "_embedded": None}
+        return {name: part for name, part in vars(self).items() if name not in made} | own
 
     def open(self, name: str) -> None:
         """Call before the pool forks, so that its processes inherit the loaded flows."""

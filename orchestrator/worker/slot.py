@@ -17,6 +17,7 @@ from orchestrator.store.work import Lease
 from orchestrator.worker.alarm import Alarm
 from orchestrator.worker.blockers import Blockers
 from orchestrator.worker.brief import BriefNodes, Lookout
+from orchestrator.worker.django_connections import closing_afterwards
 
 T = TypeVar("T")
 
@@ -140,7 +141,7 @@ class Slot(greenlet.greenlet):
     def in_thread(self, body: Callable[[], T]) -> T:
         """A thread cannot be stopped. One that is given up on is left to run, and its process is replaced."""
         loop, deadline, self.halt = self.process.loop, self.deadline, None
-        future = self.process.threads.submit(contextvars.copy_context().run, body)
+        future = self.process.threads.submit(contextvars.copy_context().run, closing_afterwards, body)
         future.add_done_callback(lambda _: loop.call_soon_threadsafe(self.wake, context=contextvars.Context()))
         self.set_deadline(None)
         while not future.done():

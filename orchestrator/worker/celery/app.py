@@ -3,6 +3,7 @@
 import functools
 import gc
 import logging
+from collections.abc import Callable
 from typing import Any
 
 import billiard.pool
@@ -12,7 +13,7 @@ from orchestrator.authoring.modules import places
 from orchestrator.errors import OrchestratorError, UnavailableError
 from orchestrator.settings import flow_modules
 from orchestrator.store.protocol import commands, keys
-from orchestrator.worker.celery import flower_queues, pool, task
+from orchestrator.worker.celery import flower_queues, pool, spawning, task
 from orchestrator.worker.celery.broker import Broker
 from orchestrator.worker.celery.configuration import configuration
 from orchestrator.worker.celery.consumer import Consumer, move_to_namespace
@@ -26,6 +27,7 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
     """Add the task and the supervisor. It changes no setting of the app, so its own tasks run as before."""
     task.register(app, shared, own_app)
     supervisors: list[Supervisor] = []
+    handovers: list[spawning.Handover] = []
 
     def prepare(sender: Any, **_: Any) -> None:
         if sender.app is not app:
@@ -34,6 +36,8 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
         try:
             pool.prepare_worker(sender)
             shared.open(sender.hostname)
+            if spawning.spawns(sender):
+                handovers.append(spawning.Handover(app, shared, functools.partial(_adopt, own_app=own_app)))
             refuse_newer_format(shared)
             if queues._consume_from is None:  # No -Q was given.
                 for name in (keys.DEFAULT_QUEUE, *sorted(shared.catalog.queues)):
@@ -51,6 +55,10 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
         """Starts before the consumer, which cannot connect to a full Redis until a sweep has made room."""
 
         requires = ("celery.worker.components:Pool",)
+
+        def create(self, worker: Any) -> None:
+            if handovers:
+                worker.pool.options["initargs"] = (handovers.pop(), worker.hostname)
 
         def start(self, worker: Any) -> None:
             supervisors.append(Supervisor(shared, Consumer(app, shared, worker.consumer)))
@@ -87,19 +95,13 @@ def create_app(shared: Shared) -> Celery:
     """An app that runs nothing but flows, and is tuned for that."""
     # With no backend named, Celery would take the CELERY_RESULT_BACKEND of another app.
     app = Celery("orchestrator", set_as_current=False, backend="disabled")
-    broker = functools.cache(lambda: Broker(shared))
-    app.amqp.Connection = lambda *arguments, **options: broker().connection(*arguments, **options)
-    app.add_defaults(lambda: configuration(shared, broker()))
+    broker = _configure(app, shared)
     flower_queues.install(app)
     install(app, shared, own_app=True)
 
     def tune(sender: Any, **_: Any) -> None:
         if sender.app is app:
-            # At a warm shutdown each child would wait 30 s for the main process to count its results.
-            billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10
-            # A replay makes many objects that all stay alive, and collecting every 700 of them is wasted time.
-            gc.freeze()
-            gc.set_threshold(20_000)
+            _tune()
 
     def warn(sender: Any, **_: Any) -> None:
         if sender.app is app:
@@ -108,3 +110,26 @@ def create_app(shared: Shared) -> Celery:
     signals.worker_ready.connect(warn, weak=False)
     signals.worker_init.connect(tune, weak=False)
     return app
+
+
+def _configure(app: Celery, shared: Shared) -> Callable[[], Broker]:
+    broker = functools.cache(lambda: Broker(shared))
+    app.amqp.Connection = lambda *arguments, **options: broker().connection(*arguments, **options)
+    app.add_defaults(lambda: configuration(shared, broker()))
+    return broker
+
+
+def _tune() -> None:
+    # At a warm shutdown each child would wait 30 s for the main process to count its results.
+    billiard.pool.GUARANTEE_MESSAGE_CONSUMPTION_RETRY_LIMIT = 10
+    # A replay makes many objects that all stay alive, and collecting every 700 of them is wasted time.
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+def _adopt(app: Celery, shared: Shared, own_app: bool) -> None:
+    """In a spawned pool process: what a forked one would have inherited."""
+    if own_app:
+        _configure(app, shared)
+        _tune()
+    task.register(app, shared, own_app)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import billiard
+import billiard.common
 import billiard.pool
 from celery.concurrency import get_implementation
 from celery.worker.request import Request
@@ -30,6 +31,11 @@ def prepare_worker(worker: Any) -> None:
 
 def is_forked() -> bool:
     return isinstance(getattr(billiard.current_process(), "_target", None), billiard.pool.Worker)
+
+
+def is_told_to_exit() -> bool:
+    """Whether a `SystemExit` comes from the pool's own signal handler."""
+    return bool(billiard.common._should_have_exited[0])
 
 
 def prepare_process(spent: Callable[[], bool]) -> None:

@@ -13,7 +13,6 @@ from collections.abc import Callable
 from typing import Any
 
 import greenlet
-from billiard.common import terminate_handler_fired
 from celery import Celery, signals
 
 from orchestrator.replay.replay import Unwanted
@@ -42,7 +41,7 @@ class _Runner:
         holder = Holder(shared.store, shared.id, shared.name, this_process(), settings.lease_seconds)
         self.slots = Slots(holder, settings, shared.queues, may_exit=forked)
         self._telemetry = Telemetry()
-        self._executor = Executor(shared.catalog, settings, self.slots, self._telemetry, terminate_handler_fired)
+        self._executor = Executor(shared.catalog, settings, self.slots, self._telemetry, pool.is_told_to_exit)
         self._events: TaskEvents | None = None
         # A pool's process ends without running `atexit`.
         for ending in (signals.worker_process_shutdown, signals.worker_shutdown):

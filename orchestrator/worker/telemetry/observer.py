@@ -11,7 +11,7 @@ from orchestrator.authoring.instance import current
 from orchestrator.store.work import Lease
 from orchestrator.values.failures import Failure, RemoteTraceback
 from orchestrator.worker.executor import Observer
-from orchestrator.worker.telemetry import log_lines
+from orchestrator.worker.telemetry import log_lines, sentry
 from orchestrator.worker.telemetry.spans import Spans
 from orchestrator.worker.verdict import Verdict
 
@@ -37,7 +37,8 @@ class Telemetry(Observer):
 
     def committed(self, lease: Lease, verdict: Verdict) -> None:
         current.set(None)  # The node's code is over, and these lines are no replay.
-        _log(lease, verdict)
+        with sentry.reporting(lease, verdict):
+            _log(lease, verdict)
         if self._spans:
             try:
                 self._spans.committed(lease, verdict)
