@@ -10,7 +10,7 @@ import itertools
 import json
 import os
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ from orchestrator.values import stand_ins
 from orchestrator.values.carried import ABSENT, Carried, give_body, held_by, is_group, properties_of, read
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.digest import dumps
-from orchestrator.values.sensitive import Secrets
+from orchestrator.values.sensitive import MASK, Secrets
 
 Write = Callable[[Any], tuple[str, str | None]]
 """Gives a value's stored text, and one that the first release can read."""
@@ -38,6 +38,8 @@ class RemoteTraceback(Exception):
     def __init__(self, node: str, trace: str) -> None:
         super().__init__(node, trace)
         self.node, self.trace = node, trace
+        self.masked: tuple[str, str] | None = None
+        """The error's text, and how it was shown there, if that hid anything."""
 
     def __str__(self) -> str:
         return f"in {self.node}\n{self.trace.rstrip()}"
@@ -104,6 +106,8 @@ def record(
     origin = error.__cause__ if isinstance(error.__cause__, RemoteTraceback) else None
     trace = f"{origin.trace}{_passage(error, node)}" if origin else _trace(error)
     summary = f"{type(error).__name__}: {shown}" if shown else type(error).__name__
+    for whole, masked in _masked_before(error):
+        summary, trace = summary.replace(whole, masked), trace.replace(whole, masked)
     failure = Failure(
         kind=class_path(type(error)),
         text=text,
@@ -113,6 +117,16 @@ def record(
         members=[member.dump() for member in members],
     )
     return _with_contents(failure, error, args, carried, write)
+
+
+def _masked_before(error: BaseException | None) -> Iterator[tuple[str, str]]:
+    """A parent has not seen its child's sensitive values, and would show the child's text as it is."""
+    for _ in range(100):
+        if error is None:
+            return
+        if isinstance(error, RemoteTraceback) and error.masked:
+            yield error.masked
+        error = error.__cause__ or error.__context__
 
 
 def _with_contents(failure: Failure, error: BaseException, args: Any, carried: Carried, write: Write) -> Failure:
@@ -198,7 +212,9 @@ def rebuild(failure: Failure, open_text: Read) -> Exception:
             break
     if error is None:
         error = NodeError(f"{failure.kind.partition(':')[2]}: {failure.text}")
-    error.__cause__ = RemoteTraceback(failure.node, failure.traceback)
+    error.__cause__ = origin = RemoteTraceback(failure.node, failure.traceback)
+    if MASK in failure.summary and failure.text and not failure.members:
+        origin.masked = failure.text, failure.summary.partition(": ")[2]
     return error
 
 

@@ -137,3 +137,29 @@ def test_a_copied_number_or_date_is_masked_in_the_inbox_and_the_audit_log(h):
 def test_state_is_shown_as_it_dumps_and_reading_it_writes_nothing(h):
     first = next(TICKS)
     assert h.start(kept).wait().state == {"invoice": INVOICE, "clock": {"tick": first + 1}}
+
+
+class Account(BaseModel):
+    number: Sensitive[str]
+
+
+def look_up(account: Account):
+    raise LookupError(f"no account {account.number}")
+
+
+looked_up = Workflow(name="looked_up", edges=[(START, look_up)])
+
+
+async def explain(ctx):
+    try:
+        await ctx.run_node(looked_up, {"number": "NO93-8601"})
+    except LookupError as error:
+        raise ValueError(f"gave up: {error}") from error
+
+
+explained = Workflow(name="explained", edges=[(START, explain)])
+
+
+def test_a_childs_error_stays_masked_on_its_way_up(h):
+    assert h.start(looked_up, {"number": "NO93-8601"}).wait().error == f"LookupError: no account {MASK}"
+    assert h.start(explained).wait().error == f"ValueError: gave up: no account {MASK}"
