@@ -21,6 +21,7 @@ from orchestrator.values.sensitive import Secrets
 from orchestrator.worker import needs
 from orchestrator.worker.answers import Answers
 from orchestrator.worker.committing import commit
+from orchestrator.worker.django_connections import SharedThread
 from orchestrator.worker.leased import LeasedInstance, dry_run
 from orchestrator.worker.slot import Slot
 from orchestrator.worker.slots import Slots
@@ -55,6 +56,7 @@ class Executor:
         self._observer, self._exiting = observer, exiting
         self._suspended: collections.OrderedDict[tuple[str, str], LeasedInstance] = collections.OrderedDict()
         self._missteps = 0
+        self._django = SharedThread()
 
     def claim(self, slot: Slot, key: str, id: str, sent: int, stopping: object = False) -> None:
         """Waits for a Redis that is away or full, until `stopping` turns true."""
@@ -85,7 +87,7 @@ class Executor:
     def _take_turn(self, slot: Slot, lease: Lease) -> Verdict | None:
         """Call in a context of its own, so that what a node sets there reaches no other."""
         decimal.setcontext(decimal.getcontext().copy())
-        with self._observer.turn(lease):
+        with self._observer.turn(lease), self._django.turn():
             try:
                 verdict = self._turn(slot, lease)
             finally:

@@ -30,7 +30,7 @@ class _Channel(stock.Channel):  # type: ignore[misc]
         if self._arguments:
             self.connection_class = self.connection_class_ssl = self._arguments.pop("connection_class")
         # kombu's other keys contain the name of a queue or an exchange, and so the namespace's hash tag.
-        self.keyprefix_binding_deadlines = transport.prefix + stock.Channel.keyprefix_binding_deadlines
+        self.keyprefix_binding_deadlines = transport.prefix + getattr(stock.Channel, "keyprefix_binding_deadlines", "")
         super().__init__(transport, **options)
 
     def _connparams(self, *arguments: Any, **options: Any) -> Any:
