@@ -8,6 +8,7 @@ import typer
 
 from orchestrator.cli import (
     doctor,
+    init,
     parked,
     questions,
     runs,
@@ -46,7 +47,20 @@ def about(
     """
 
 
-for module in (starting, runs, questions, signals, schedules, shared_state, source, worker, serve, parked, doctor):
+for module in (
+    init,
+    starting,
+    runs,
+    questions,
+    signals,
+    schedules,
+    shared_state,
+    source,
+    worker,
+    serve,
+    parked,
+    doctor,
+):
     module.register(app)
 
 
