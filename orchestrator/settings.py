@@ -17,8 +17,8 @@ from orchestrator.errors import LimitError, OrchestratorError
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ORCHESTRATOR_", env_ignore_empty=True, hide_input_in_errors=True)
 
-    redis_url: str | None = None
-    broker_url: str | None = None
+    redis_url: str | None = Field(default=None, repr=False)
+    broker_url: str | None = Field(default=None, repr=False)
     namespace: str | None = None
     replicas: int = Field(default=0, ge=0)
     flows: str = "flows"
@@ -55,6 +55,16 @@ class Settings(BaseSettings):
         if name and not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
             raise ValueError("a namespace is up to 64 of a-z, 0-9, _ and -, and begins with a letter or digit")
         return name or None
+
+    @field_validator("artifacts_url", "webhook_url")
+    @classmethod
+    def _no_library_will_quote_it(cls, url: str | None) -> str | None:
+        """One that cannot read a port shows it, and after an unescaped / that is the start of the password."""
+        try:
+            _ = url and "@" in url and urlsplit(url).port
+        except ValueError:
+            raise ValueError("its host or port cannot be read. In a password, write / ? # as %2F %3F %23") from None
+        return url
 
     @field_validator("webhook_secret")
     @classmethod

@@ -137,6 +137,9 @@ def _engine(address: str | None, process: int) -> Engine:
         return engine
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise OrchestratorError("SHOP_DATABASE_URL must name a SQLite or PostgreSQL database.")
+    if address and url.password is not None and address.split(":", 2)[2].count("@") > 1:
+        # Errors would show the password's end as the host.
+        raise OrchestratorError("SHOP_DATABASE_URL has a second @. In a password, write it as %40.")
     url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
     try:
         # Each statement must see what was committed before its transaction got the lock.

@@ -153,6 +153,8 @@ def _engine(text: str) -> sa.Engine:
         )
     if url.drivername not in ("postgres", "postgresql", "postgresql+psycopg"):
         raise OrchestratorError(f"ORCHESTRATOR_ARCHIVE_URL must name PostgreSQL or an SQLite file. {remedy}")
+    if url.password is not None and text.split(":", 2)[2].count("@") > 1:  # Errors would show its end as the host.
+        raise OrchestratorError("ORCHESTRATOR_ARCHIVE_URL has a second @. In a password, write it as %40.")
     try:
         engine = sa.create_engine(
             url.set(drivername="postgresql+psycopg"),

@@ -6,7 +6,10 @@ import traceback
 import pytest
 import redis
 
+from flows.refunds import database
 from orchestrator import Client, OrchestratorError, Settings
+from orchestrator.archive.database import Archive
+from orchestrator.settings import load_settings
 from orchestrator.store.address import parse
 from orchestrator.store.connection import Store
 from orchestrator.worker.celery.app import create_app
@@ -81,6 +84,22 @@ def test_no_part_of_an_unescaped_password_is_ever_shown(scheme):
         url = f"{scheme}://{chance.choice(['', 'ana'])}:{password}@{end}"
         for text in shown_of(url):
             assert "qzx" not in text and "48151" not in text, url
+
+
+@pytest.mark.parametrize(
+    "use_it",
+    [
+        lambda: load_settings(webhook_url="https://ana:qzx/qzx@127.0.0.1/hook", webhook_secret="secret"),
+        lambda: load_settings(artifacts_url="sftp://ana:qzx#qzx@127.0.0.1/files"),
+        lambda: Archive("postgresql://ana:qzx@qzx@127.0.0.1/shop", None),
+        lambda: Archive("postgresql://ana:qzx@qzx/qzx@127.0.0.1/shop", None),
+        lambda: database._engine("postgresql://ana:qzx@qzx@127.0.0.1/shop", 0),
+    ],
+)
+def test_other_urls_keep_their_passwords_too(use_it):
+    with pytest.raises(OrchestratorError, match="In a password, write") as refusal:
+        use_it()
+    assert "qzx" not in "".join(traceback.format_exception(refusal.value, value=refusal.value, tb=None))
 
 
 @pytest.mark.parametrize("url", ["redis://:pw@{address}/3", "unix://:pw@{folder}/redis.sock?db=3"])

@@ -3,6 +3,7 @@
 import functools
 import gc
 import logging
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -106,6 +107,8 @@ def create_app(shared: Shared) -> Celery:
     def warn(sender: Any, **_: Any) -> None:
         if sender.app is app:
             broker().warn_of_overrides()
+            # Celery announces a change of default when it loses the connection, although the setting is given.
+            warnings.filterwarnings("ignore", r"\s*In Celery 5\.1 we introduced an optional breaking change")
 
     signals.worker_ready.connect(warn, weak=False)
     signals.worker_init.connect(tune, weak=False)
