@@ -1,19 +1,9 @@
 """Blocking leaves that have proved brief are leased many at a time. They run one after another, and share a commit."""
 
-import logging
-import threading
-import time
-from collections.abc import Callable
-
-from orchestrator.errors import OrchestratorError
-
-logger = logging.getLogger("orchestrator")
-
 _BRIEF_SECONDS = 0.002
 _TURNS_TO_PROVE = 5
 _MOST_CREDIT = 50
 _MOST_NODES = 16
-_HAND_OVER_SECONDS = 0.05
 
 
 class BriefNodes:
@@ -33,40 +23,3 @@ class BriefNodes:
             self.specs[spec] = True
             if len(self.specs) > _MOST_NODES:
                 del self.specs[next(iter(self.specs))]
-
-
-class Lookout:
-    """Calls `hand_over` in another thread when such a leaf takes long after all, so that it holds up no other."""
-
-    def __init__(self, hand_over: Callable[[], None]) -> None:
-        self._hand_over = hand_over
-        self._since: float | None = None
-        self._lock, self._wanted = threading.Lock(), threading.Event()
-        self._thread: threading.Thread | None = None
-
-    def begin(self) -> None:
-        self._since = time.monotonic()
-        if not self._wanted.is_set():
-            self._wanted.set()
-        if not self._thread:
-            self._thread = threading.Thread(target=self._watch, name="orchestrator-lookout", daemon=True)
-            self._thread.start()
-
-    def end(self) -> None:
-        """Once this returns, `hand_over` is not running."""
-        if self._since is not None:
-            with self._lock:
-                self._since = None
-
-    def _watch(self) -> None:
-        while self._wanted.wait():
-            time.sleep(_HAND_OVER_SECONDS)
-            self._wanted.clear()
-            with self._lock:
-                if self._since is not None:
-                    self._wanted.set()
-                    if time.monotonic() - self._since >= _HAND_OVER_SECONDS:
-                        try:
-                            self._hand_over()
-                        except OrchestratorError as error:
-                            logger.warning("%s", error)

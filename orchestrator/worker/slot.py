@@ -16,8 +16,9 @@ from orchestrator.store.protocol.commands import FIRST_BLOB, Finished
 from orchestrator.store.work import Lease
 from orchestrator.worker.alarm import Alarm
 from orchestrator.worker.blockers import Blockers
-from orchestrator.worker.brief import BriefNodes, Lookout
+from orchestrator.worker.brief import BriefNodes
 from orchestrator.worker.django_connections import closing_afterwards
+from orchestrator.worker.lookout import Lookout
 
 T = TypeVar("T")
 
@@ -101,13 +102,11 @@ class Slot(greenlet.greenlet):
         process = self.process
         self.alone, self.revoked_at, self._longest = blocks or suspect or node in process.blockers, None, 0.0
         self._begin_step()
-        if not self.alone or len(process.leased) == 1:
+        if len(process.leased) == 1:
             return True
         assert self.lease
-        if suspect or process.begun or not self.lease.execution.get("alone") or not blocks:
-            return False
         process.lookout.begin()
-        return True
+        return not self.alone or (blocks and "alone" in self.lease.execution and not suspect and not process.begun)
 
     def end_turn(self) -> None:
         self.process.lookout.end()
@@ -135,6 +134,8 @@ class Slot(greenlet.greenlet):
         timer = None if until is None else self.process.loop.real_call_at(until, self.wake)
         self.process.waiting.add(self)
         self._give_way()
+        if len(self.process.leased) > 1:
+            self.process.lookout.begin()
         if timer:
             timer.cancel()
 

@@ -17,7 +17,8 @@ from orchestrator.store import work
 from orchestrator.store.work import Holder, Lease
 from orchestrator.worker.alarm import Alarm
 from orchestrator.worker.blockers import LONG_SECONDS, Blockers
-from orchestrator.worker.brief import BriefNodes, Lookout
+from orchestrator.worker.brief import BriefNodes
+from orchestrator.worker.lookout import Lookout
 from orchestrator.worker.slot import Batch, Slot
 
 logger = logging.getLogger("orchestrator")
@@ -37,6 +38,7 @@ class Slots:
 
     def __init__(self, holder: Holder, settings: Settings, queues: Sequence[str], may_exit: bool = False) -> None:
         self.holder, self.in_flight, self.may_exit = holder, settings.in_flight, may_exit
+        self._lease_seconds = settings.lease_seconds
         self.grace = GRACE_LEASES * settings.lease_seconds
         self.loop, self.blockers = thread_loop(), Blockers()
         self.brief, self.lookout = BriefNodes(), Lookout(self._hand_over)
@@ -168,14 +170,26 @@ class Slots:
             self._ready.append(slot)
         return taken
 
-    def _hand_over(self) -> None:
-        """Record what is finished, and give back what has not begun. The process stands still meanwhile."""
+    def _hand_over(self, seconds: float) -> None:
+        """While a node holds up the process, record what is finished and give back what has not begun.
+
+        After a lease's time, those that have begun are given back too, as those of a frozen worker would be.
+        """
         for _ in range(len(self._batches)):
             self._send(self._batches[0], 0, 0)
-        if held := [slot for slot in self._ready if slot.lease]:
-            self.holder.give_back([slot.lease for slot in held if slot.lease])
-            for slot in held:
+        if unbegun := [slot for slot in list(self._ready) if slot.lease and slot not in self.begun]:
+            self.holder.give_back([slot.lease for slot in unbegun if slot.lease])
+            for slot in unbegun:
                 self.hold(slot, None)
+        running = self._running
+        stalled = [slot for slot in self.begun if slot is not running and not slot.revoked_at]
+        if stalled and seconds > self._lease_seconds and running is not None and running.lease:
+            name = running.lease.execution["name"]
+            logger.warning("%s still blocks the event loop, so %d other leaves run again.", name, len(stalled))
+            self.holder.give_back([slot.lease for slot in stalled if slot.lease])
+            for slot in stalled:
+                slot.revoked_at = time.monotonic()
+                slot.wake()
 
     def _run_loop(self) -> None:
         now = time.monotonic()

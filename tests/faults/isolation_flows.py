@@ -77,6 +77,12 @@ async def hog(node_input):
     return node_input
 
 
+async def hog_for_good():
+    hit("hogs")
+    while not seen("stop hogging"):
+        time.sleep(0.05)
+
+
 def look_and_change(node_input):
     found = [TENANT.get(), decimal.getcontext().prec]
     TENANT.set(node_input)
@@ -144,6 +150,7 @@ telling = flow("telling", tell)
 telling_async = flow("telling_async", tell_async)
 brief = flow("brief", mostly_brief, parallel_worker=True)
 hogging = flow("hogging", hog)
+hogging_for_good = flow("hogging_for_good", hog_for_good)
 tenant = flow("tenant", look_and_change)
 locked = flow("locked", under_a_lock)
 forking = flow("forking", in_processes)

@@ -71,6 +71,19 @@ def test_a_leaf_that_blocks_the_loop_is_named_and_then_runs_alone(c):
     assert (other.result(60), hogging.result(60)) == ("other", 2)
 
 
+def test_leaves_beside_one_that_blocks_for_good_go_on_elsewhere():
+    with Cluster([FLOWS], fsync="no", in_flight=100, lease_seconds=2) as c:
+        first = c.worker(1)
+        neighbour = staying(c, "neighbour")
+        hog = c.client.start("hogging_for_good")
+        until(lambda: c.hits(FLOWS)["hogs"])
+        c.worker(1)
+        let_go(c, "neighbour")
+        assert neighbour.result(60) == "neighbour" and "hog_for_good still blocks" in c.log(first)
+        c.client.start("telling_async", "stop hogging")
+        assert hog.result(60) is None
+
+
 def test_a_thread_that_hangs_times_out_and_its_process_is_replaced(c):
     before, _ = c.client.start("identity").result(60)
     assert "NodeTimeoutError" in c.client.start("stuck_thread", "thread").wait(60).error

@@ -19,7 +19,7 @@ from orchestrator.store import queries
 from orchestrator.store.protocol import keys
 from orchestrator.testing import Harness
 from orchestrator.testing._worker import Crash
-from orchestrator.worker import brief
+from orchestrator.worker import brief, lookout
 from tests.faults import rig
 from tests.store.checked import assert_records_fit
 from tests.support.cluster import KEYS
@@ -209,8 +209,9 @@ class Storm:
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("FAULT_SEEDS", 60))))
 def test_every_run_ends_right_pays_under_one_key_and_leaves_nothing(seed, monkeypatch):
-    for name, value in {"_BRIEF_SECONDS": 3600, "_TURNS_TO_PROVE": 1, "_HAND_OVER_SECONDS": 3600}.items():
-        monkeypatch.setattr(brief, name, value)
+    monkeypatch.setattr(brief, "_BRIEF_SECONDS", 3600)
+    monkeypatch.setattr(brief, "_TURNS_TO_PROVE", 1)
+    monkeypatch.setattr(lookout.Lookout, "begin", lambda self: None)  # Its thread is not seeded.
     streaks, in_flight = [(False, 1), (True, 1), (True, 8), (True, 8), (True, 3)][seed % 5]
     chance = random.Random(seed)
     plan = make_plan(chance, itertools.count(1), 3)
