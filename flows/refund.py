@@ -8,6 +8,7 @@ from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage, se
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import pay, review, routed
+from flows.settle_refund import follow
 from orchestrator import START, Context, Event, JoinNode, Workflow, node
 
 _VERBS: dict[Outcome | None, str] = {
@@ -50,6 +51,11 @@ def notice(ctx: Context, node_input: Case) -> Event:
     return Event(output=case.result(), message=f"Order {case.order_id}: {case.amount_shown} {verb}. {case.reason}")
 
 
+@node
+async def follow_pending(ctx: Context, node_input: Case) -> None:
+    await follow(ctx, node_input.result())
+
+
 def _checked(case: Case) -> Case:
     """What the policy and the reviewers do not see: the id of an earlier refund, and a payment that is still open."""
     if case.outcome not in (Outcome.DENIED, Outcome.ALREADY_REFUNDED):
@@ -69,6 +75,7 @@ refund = Workflow(
         (apply_policy, {Stage.AUTO_APPROVE.value: pay, Stage.MANUAL_REVIEW.value: review, Stage.CLOSED.value: notice}),
         (review, {Stage.APPROVED.value: pay, Stage.CLOSED.value: notice}),
         (pay, {Stage.MANUAL_REVIEW.value: review, Stage.CLOSED.value: notice}),
+        (pay, {Outcome.PENDING.value: follow_pending}),
     ],
     preview=refund_preview.name,
 )

@@ -13,6 +13,7 @@ from flows.refunds.nodes import PAYMENT_RETRY, pay, review, settled
 from flows.refunds.rows import Ask, Rows
 from flows.refunds.settings import settings
 from flows.refunds.summary import Summary
+from flows.settle_refund import follow
 from orchestrator import START, Context, Workflow, node
 
 AMOUNTS_UNREAD = "The rows' amounts were not read, since the run began on a version that refunds whole orders only"
@@ -100,6 +101,7 @@ async def _refund(ctx: Context, ask: Ask, reads_amounts: bool) -> Result:
             currency=None,
             refund_id=getattr(error, "refund_id", None),
         )
+    await follow(ctx, case.result())
     return case.result().model_copy(update={"order_id": order_id})
 
 
@@ -134,7 +136,9 @@ def _warnings(items: list[Result]) -> list[str]:
     return [
         *([ONLY_RECORDED] if any(item.reason.endswith(ONLY_RECORDED) for item in items) else []),
         *summary.warning("Refunds that may have been paid, for reconcile to settle", of(Outcome.UNKNOWN)),
-        *summary.warning("Refunds that are pending, for reconcile to settle", of(Outcome.PENDING)),
+        *summary.warning(
+            "Refunds that are pending, for the service's signal or reconcile to settle", of(Outcome.PENDING)
+        ),
     ]
 
 

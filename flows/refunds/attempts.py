@@ -16,7 +16,7 @@ from flows.refunds.tables import refund_attempts as table
 from flows.refunds.tables import refunds
 
 NO_SERVICE = "none"
-PENDING = "The payment service has taken the refund and not yet paid it. The flow reconcile settles it"
+PENDING = "The payment service has taken the refund and not yet paid it. Its signal or reconcile settles it"
 UNKNOWN = "The refund may have been paid. The flow reconcile settles it"
 
 _ID = bindparam("id", type_=table.c.order_id.type)

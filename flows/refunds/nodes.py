@@ -57,7 +57,10 @@ async def review(ctx: Context, node_input: Case) -> Case:
 
 @node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
 def pay(ctx: Context, node_input: Case) -> Case:
-    return routed(ctx, settled(ctx, node_input))
+    case = routed(ctx, settled(ctx, node_input))
+    if case.outcome is Outcome.PENDING:
+        ctx.route = [case.stage.value, Outcome.PENDING.value]
+    return case
 
 
 def settled(ctx: Context, case: Case) -> Case:

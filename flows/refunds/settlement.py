@@ -99,6 +99,15 @@ class Settlement:
             self._forget([attempt for attempt in earlier if not attempt.key_is_remembered])
         return True
 
+    def hear(self, reply: Reply) -> None:
+        """Takes the service's signal about the pending refund. Stripe's is only a reason to look that up."""
+        self.change(lambda _: None)
+        pending = self.history.pending
+        if pending is None or pending.service == stripe_service.SERVICE.name:
+            return
+        if not (reply.refund_id and pending.refund_id) or reply.refund_id == pending.refund_id:
+            self._conclude(pending, reply, self.history.open)
+
     def doubt(self, currency: str) -> Doubt:
         earlier = self.history.open
         return Doubt(
