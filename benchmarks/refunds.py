@@ -13,8 +13,9 @@ from typing import NamedTuple
 import psutil
 
 from benchmarks.scale import cpu_seconds, processes
+from orchestrator.store import archiving
 from tests.refunds.shops import Shop
-from tests.support.cluster import COMMAND, Cluster
+from tests.support.cluster import COMMAND, Cluster, until
 from tests.support.payments import PaymentServer
 from tests.support.postgres import postgres_server
 from tests.support.release import RELEASE, release_bin
@@ -29,7 +30,7 @@ class Measure(NamedTuple):
     most_at_once: int
 
 
-def measure(orders, released):
+def measure(orders, released, recorded=True):
     with (
         postgres_server("shop", "secret", "shop", fsync=True) as port,
         PaymentServer(seconds=SERVICE_SECONDS) as service,
@@ -41,6 +42,10 @@ def measure(orders, released):
         shop.sql("analyze orders")
         cluster.env = {name: value for name, value in cluster.env.items() if not name.startswith("STRIPE_")}
         cluster.env |= {"SHOP_DATABASE_URL": shop.url, "PAYMENTS_URL": service.url}
+        if recorded and not released:
+            cluster.env["ORCHESTRATOR_ARCHIVE_URL"] = shop.url
+        if not recorded:
+            cluster.env["ORCHESTRATOR_FLOWS"] = "benchmarks.unlabelled,flows.refund_batch"
         command = [release_bin() / "orchestrator" if released else COMMAND, "worker", "--name", "refunds"]
         path = {"PYTHONPATH": ""} if released else {}
         worker = cluster.spawn("refunds", [*command, "--concurrency", str(SLOTS)], **path)
@@ -51,6 +56,8 @@ def measure(orders, released):
         before, began = [cpu_seconds(*each) for each in watched], time.perf_counter()
         output = cluster.client.start("refund_batch", ids[WARM_UP:]).result(PATIENCE)
         seconds = time.perf_counter() - began
+        if recorded and not released:  # The copy comes after the result, and counts for CPU.
+            until(lambda: not archiving.backlog(cluster.client._deployment_.store).owes, PATIENCE, "the archive")
         used = [cpu_seconds(*each) - earlier for each, earlier in zip(watched, before, strict=True)]
 
         assert output["totals"] == {"refunded": orders}, output["totals"]

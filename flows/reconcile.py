@@ -9,6 +9,7 @@ from flows.refunds import attempts, comparison, money, rounds, shop, summary
 from flows.refunds.cases import Doubt, Outcome, Result, sentences
 from flows.refunds.comparison import Difference
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.labels import label
 from flows.refunds.nodes import PAYMENT_RETRY, answered, is_last_attempt
 from flows.refunds.payments import PaymentUnavailableError
 from flows.refunds.settings import settings
@@ -47,6 +48,7 @@ def list_unsettled() -> list[str]:
 def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     """Takes an order's id, or a doubt that a person has answered."""
     order_id = node_input if isinstance(node_input, str) else node_input.order_id
+    label(ctx, order_id)
     history, found = rounds.read(order_id)
     record = found if isinstance(found, shop.Record) else None  # the payment stands, whatever has become of its order
     currency = record.order.currency if record else money.USD
@@ -62,6 +64,7 @@ def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
             raise
         advice = str(error)
     result = _result(settlement, before, currency, advice)
+    label(ctx, order_id, record.order.customer_id if record else None, result.outcome)
     return Progress(result=result, doubt=settlement.doubt(currency) if advice == NEEDS_A_PERSON else None)
 
 

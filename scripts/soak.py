@@ -1,11 +1,13 @@
-"""Runs `refund_batch` against a payment service that fails at random, while killing workers and Redis.
+"""Runs `refund_batch` against a payment service that fails at random, while killing workers, Redis and the
+archive's PostgreSQL.
 
     python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20] [--in-flight 10] [--postgresql]
     python -m scripts.soak --failover [--replicas 1] [any of those but --postgresql]
 
 What stays open is settled, once the service has forgotten its keys, by a second batch and by `reconcile`.
 It exits with 1 if an order is lost, paid twice or without its approvals, if the ledger, the outcomes and the service
-disagree, or if time runs out. It starts its own Redis, workers and shop, and needs the `dev` extra.
+disagree, if the archive differs from what happened, or if time runs out. It starts its own servers, workers and shop,
+and needs the `dev` extra.
 
 With --failover, Redis is three servers and three sentinels, and each kill is of the primary, mostly after its links
 are cut. It also fails if an acknowledged start, answer or cancel is lost, which --replicas 0 brings about.
@@ -22,22 +24,25 @@ from typing import Any
 
 from orchestrator import ConflictError, Run
 from scripts.orders import Order, make_orders
+from scripts.soak_archive import RETENTION_SECONDS, Witness
 from scripts.soak_failover import soak_failover
 from tests.refunds.shops import deployment, start_workers
 from tests.support.payments import BUSY, DROP, FAILED, PENDING
-from tests.support.postgres import postgres_server
+from tests.support.postgres import Postgres, postgres_server
 
 WORKERS, SLOTS, LEASE_SECONDS, FAILURE_RATE = 2, 4, 3, 0.1
 ATTEMPTS, KEY_SECONDS = 5, 20
 POSTS_A_SECOND = 60  # at most: the service is that slow, so that every kill finds payments under way
 FAULTS = [409, 429, 500, 503, DROP, BUSY] * 2 + [FAILED]
 LASTING_FAULTS = [[DROP] * ATTEMPTS, [503] * ATTEMPTS, [PENDING]]  # each for 1% of the orders
-VICTIMS = ("worker", "worker", "redis", "worker", "redis", "everything")
+VICTIMS = ("worker", "postgres", "worker", "redis", "worker", "postgres", "redis", "everything")
 
 
 class Soak:
-    def __init__(self, cluster: Any, orders: dict[str, Order], chance: random.Random, seconds: float) -> None:
-        self.cluster, self.orders, self.chance = cluster, orders, chance
+    def __init__(
+        self, cluster: Any, orders: dict[str, Order], chance: random.Random, seconds: float, witness: Witness
+    ) -> None:
+        self.cluster, self.orders, self.chance, self.witness = cluster, orders, chance, witness
         self.kills: Counter[str] = Counter()
         self.problems: list[str] = []
         self.approvals: Counter[tuple[str, str]] = Counter()  # by run and order
@@ -72,6 +77,7 @@ class Soak:
     def _finish(self, run: Run, submitted: list[str] | None) -> Any:
         self._tend(run, until_paid=float("inf"))
         output = run.result(0)
+        self.witness.ended(run.id, output)
         if submitted is not None and [item["order_id"] for item in output["items"]] != submitted:
             self.problems.append("the output does not list every order once, in input order")
         paid, ledger = self.cluster.payments.paid, self.cluster.shop.ledger()
@@ -95,6 +101,7 @@ class Soak:
                 if worker.poll() is not None:
                     sys.exit(f"FAILED: a worker exited by itself:\n{self.cluster.log(worker)[-2000:]}")
             if time.monotonic() > next_look:
+                self.witness.start_small_runs()
                 if not self._review(run):
                     return
                 next_look = time.monotonic() + 0.5
@@ -109,12 +116,14 @@ class Soak:
                 paid = order_id in self.cluster.payments.paid
                 self.cluster.client.answer(request.id, {"paid": paid}, by="bookkeeper")
                 self.findings[paid] += 1
+                self.witness.answers[request.id, "bookkeeper"] += 1
                 continue
             if order_id in self.cluster.payments.calls and order_id not in self.outcomes:
                 self.problems.append(f"{order_id} was posted while its review was open")
             approve = not self.orders[order_id].refused
             try:
                 self.cluster.client.answer(request.id, {"approve": approve}, by=f"reviewer {request.roles}")
+                self.witness.answers[request.id, f"reviewer {request.roles}"] += 1
             except ConflictError:
                 if approve:
                     raise  # only a refusal withdraws a request
@@ -124,11 +133,13 @@ class Soak:
     def _kill(self, victim: str) -> None:
         self.kills[victim] += 1
         print(f"{len(self.cluster.payments.paid):6} paid: SIGKILL to {victim}", flush=True)
-        doomed = {"worker": [self.chance.choice(self._workers)], "redis": [], "everything": self._workers[:]}[victim]
+        doomed = {"worker": [self.chance.choice(self._workers)], "everything": self._workers[:]}.get(victim, [])
         for worker in doomed:
             self.cluster.kill(worker)
             self._workers.remove(worker)
-        if victim != "worker":
+        if victim in ("postgres", "everything"):
+            self.witness.kill_archive(self.chance)
+        if victim in ("redis", "everything"):
             self.cluster.kill(self.cluster.server)
             time.sleep(self.chance.random())
             self.cluster.start_redis()
@@ -179,7 +190,15 @@ def main() -> int:
     orders = make_orders(options.orders, chance)
     with (
         postgres_server("shop", "secret", "shop") if options.postgresql else nullcontext() as port,
-        deployment(FAILURE_RATE, port, lease_seconds=LEASE_SECONDS, in_flight=options.in_flight) as cluster,
+        Postgres() as archive,
+        deployment(
+            FAILURE_RATE,
+            port,
+            lease_seconds=LEASE_SECONDS,
+            archive_url=archive.url(),
+            retention_seconds=RETENTION_SECONDS,
+            in_flight=options.in_flight,
+        ) as cluster,
     ):
         for age in {order.age for order in orders.values()}:
             cluster.shop.add({id: order.cents for id, order in orders.items() if order.age == age}, age)
@@ -189,12 +208,14 @@ def main() -> int:
         payments.script.update({id: list(chance.choice(LASTING_FAULTS)) for id in orders if chance.random() < 0.03})
         # Less than the service's, as the flows' own margin is made for hours.
         cluster.env |= {"PAYMENTS_KEY_HOURS": str(0.75 * KEY_SECONDS / 3600), "PAYMENTS_MAX_ATTEMPTS": str(ATTEMPTS)}
-        soak = Soak(cluster, orders, chance, options.minutes * 60)
+        witness = Witness(cluster, archive)
+        soak = Soak(cluster, orders, chance, options.minutes * 60, witness)
         began = time.monotonic()
         output = soak.run(options.kills)
         soak.settle()
         seconds = time.monotonic() - began
         soak.audit()
+        soak.problems += witness.compare(soak.outcomes)
         posts = sum(map(len, payments.calls.values()))
         figures = {
             "orders": f"{len(output['items'])} of {len(orders)}: {output['totals']}",
@@ -207,6 +228,7 @@ def main() -> int:
             "orders paid": len(payments.paid),
             "ledger rows": len(cluster.shop.ledger()),
             "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),
+            "archive": witness.counts(),
             "seconds": round(seconds),
         }
     return report(figures, soak.problems)

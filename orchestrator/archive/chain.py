@@ -92,7 +92,7 @@ def _parsed(text: str | None) -> Any:
 
 def problems(session: Session, known: Iterable[Link]) -> Iterator[str]:
     """`known` are links that were seen earlier. Only they show a chain that was cut short or written anew."""
-    last, emptied = Link(0, ""), dict[str | None, list[str]]()
+    last, emptied, received = Link(0, ""), dict[str, list[str]](), dict[str, list[str]]()
     for row in _all_rows(session):
         name = f"Entry {row['position']} ({row['action']}{' of ' + row['run_id'] if row['run_id'] else ''})"
         if row["position"] > last.position + 1:
@@ -100,11 +100,14 @@ def problems(session: Session, known: Iterable[Link]) -> Iterator[str]:
         elif row["hash"] != _hash(last.hash, row):
             yield f"{name} has been changed, or the one before it."
         if row["detail"] is None and row["detail_hash"]:
-            emptied.setdefault(row["run_id"], []).append(name)
+            emptied.setdefault(f"run {row['run_id']}" if row["run_id"] else row["id"], []).append(name)
         elif row["detail"] is not None and row["detail_hash"] != _sha256(row["salt"], row["detail"]):
             yield f"{name} has had its detail changed."
+        if row["action"] == "receive" and isinstance(row["facts"], dict):
+            received.setdefault(row["run_id"], []).append(str(row["facts"].get("signal_entry")))
         if row["action"] == "erase":
-            emptied.pop(row["run_id"], None)
+            for excused in (f"run {row['run_id']}", *received.pop(row["run_id"], ())):
+                emptied.pop(excused, None)
         last = Link(row["position"], row["hash"])
     for names in emptied.values():
         yield from (f"{name} has lost its detail, and no erasure is on record." for name in names)

@@ -11,28 +11,15 @@ from orchestrator.archive.tables import audit, executions, labels, requests, run
 
 Row = dict[str, Any]
 _Condition = tuple[object, Callable[[], sa.ColumnElement[bool]]]
-_SUMMARY = runs.c[
-    "uid",
-    "id",
-    "flow",
-    "status",
-    "sequence",
-    "started_by",
-    "started_at",
-    "ended_at",
-    "erased_at",
-    "steps",
-    "steps_finished",
-    "labelled",
-    "labels",
-]
+_LARGE = ("input", "output", "state", "messages", "warnings", "error", "traceback")
+_SUMMARY = [column for column in runs.c if column.name not in _LARGE]
 _COUNTED = 2000
 _RUNS_SCANNED = 1000
 
 
 def run(session: Session, run_id: str, whole: bool = True) -> Row | None:
     """The latest, should Redis have let two runs have this id."""
-    query = sa.select(*(runs.c if whole else [*_SUMMARY, runs.c.shared_scopes]))
+    query = sa.select(*(runs.c if whole else _SUMMARY))
     found = session.rows(
         query.filter_by(namespace=session.namespace, id=run_id).order_by(runs.c.started_at.desc()).limit(1)
     )

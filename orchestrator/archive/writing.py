@@ -86,5 +86,9 @@ def erase(session: Session, run_id: str, at: dt.datetime, before: int) -> None:
     session.sql.execute(runs.update().where(own).values(gone))
     for table in (executions, labels, requests):
         session.sql.execute(table.delete().where(table.c.run_uid.in_(uids)))
-    entries = audit.update().filter_by(namespace=session.namespace, run_id=run_id).where(audit.c.position < before)
-    session.sql.execute(entries.values(detail=None, salt=None))
+    entries = (audit.c.namespace == session.namespace) & (audit.c.position < before)
+    emptying = audit.update().where(entries).values(detail=None, salt=None)
+    session.sql.execute(emptying.filter_by(run_id=run_id))
+    facts = session.sql.scalars(sa.select(audit.c.facts).where(entries).filter_by(run_id=run_id, action="receive"))
+    if sendings := [{"sent": known["signal_entry"]} for known in facts if known and "signal_entry" in known]:
+        session.sql.execute(emptying.where(audit.c.id == sa.bindparam("sent")), sendings)

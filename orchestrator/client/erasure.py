@@ -1,5 +1,8 @@
 """Erasing a run. One script makes it unreadable and notes the rest, which any worker finishes if the caller cannot."""
 
+import contextlib
+import json
+
 from orchestrator.artifacts import Artifacts
 from orchestrator.client import audit_log
 from orchestrator.client.models import Erasure
@@ -7,9 +10,11 @@ from orchestrator.client.records import Records
 from orchestrator.client.views import no_such_run
 from orchestrator.errors import ArchiveUnavailableError, ConflictError, NotFoundError
 from orchestrator.settings import Settings
-from orchestrator.store import archiving, audit, queries
+from orchestrator.store import archiving, audit, parked, queries
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
+from orchestrator.store.protocol.keys import SIGNAL_TASK
+from orchestrator.store.protocol.records import AuditRecord
 from orchestrator.values.names import check_name
 
 _PAGE = 200
@@ -24,7 +29,7 @@ def erase(records: Records, run_id: str, by: str | None, shared_state: bool = Fa
     check_name(by, "by")
     store, key = records.store, queries.run_key(run_id)
     reply = store.call(commands.Erase(run=key, id=run_id, by=by, shared=shared_state, scopes=[]))[0]
-    kept = list(reply.get("detail") or ())
+    kept: list[str] = []
     if reply.get("refused") == "unknown":
         flow, kept, again = _beyond_redis(records, run_id)
         scopes = [scope for scope in kept if shared_state and archiving.is_set(store, scope)]
@@ -39,10 +44,17 @@ def erase(records: Records, run_id: str, by: str | None, shared_state: bool = Fa
         raise ConflictError(f"A node of the run {run_id!r} is still finishing. Erase the run when that has stopped.")
     while store.call(commands.Unindex())[0]["more"]:
         pass
+    finish(store, records.settings)
+    scopes_by_fate = reply.get("detail") or {}
+    kept += scopes_by_fate.get("kept", ())
     remaining = [_SHARED] if any(archiving.is_set(store, scope) for scope in kept) else []
     try:
         # A worker looks again, since this process may not see the folder that the workers use.
-        finish(store, records.settings, by_a_worker=False)
+        artifacts = Artifacts(records.settings)
+        for scope in scopes_by_fate.get("gone", ()):
+            files = artifacts.files(scope)
+            if not archiving.is_set(store, scope):  # Otherwise a later run has begun to use it.
+                artifacts.delete(scope, files)
     except (OSError, ImportError) as error:
         remaining.append(f"The artifacts are left to the workers, since they cannot be removed from here: {error}.")
     return Erasure(run_id=run_id, remaining=remaining + _reach_archive(records))
@@ -80,30 +92,47 @@ def _reach_archive(records: Records) -> list[str]:
     return []
 
 
-def finish(store: Store, settings: Settings, by_a_worker: bool = True) -> None:
-    """Do what erasures have noted. Artifacts come last, so that a store of them that is away holds up nothing else."""
+def finish(store: Store, settings: Settings) -> None:
+    """Do what erasures have noted."""
     with store.guard() as redis:
-        jobs = sorted(redis.smembers(store.keys.erasing))
-    for job in jobs:
-        kind, _, name = job.partition(" ")
-        if kind == "audit":
-            _erase_audit(store, name)
-        elif not archiving.is_set(store, name):  # Otherwise a later run has begun to use the scope.
-            Artifacts(settings).drop(name)
-        if kind == "audit" or by_a_worker:
-            with store.guard() as redis:
-                redis.srem(store.keys.erasing, job)
+        keys = redis.smembers(store.keys.erasing)
+    for key in keys:
+        if erasure := _erase_audit(store, key):
+            _erase_signals(store, erasure["run_id"], int(erasure["at"]))
+        with store.guard() as redis:
+            redis.srem(store.keys.erasing, key)
 
 
-def _erase_audit(store: Store, key: str) -> None:
-    """The run's entries before its latest erasure."""
-    after, erased = None, False
+def _erase_audit(store: Store, key: str) -> AuditRecord | None:
+    """The run's entries before its latest erasure, which it gives, and those of the signals that it received."""
+    after, erasure = None, None
     while found := audit.entries(store, key, after, _PAGE, newest_first=True):
         rewritten: list[commands.Rewrite] = []
         for id, record in found:
-            if erased and (text := audit.without_detail(record)):
+            if erasure is None:
+                erasure = record if record["action"] == "erase" else None
+                continue
+            if text := audit.without_detail(record):
                 rewritten.append({"id": id, "key": key, "text": text})
-            erased = erased or record["action"] == "erase"
+            sent = audit.split_detail(record)[0].get("signal_entry")
+            if sent and (sending := audit.entry(store, sent)) and (text := audit.without_detail(sending)):
+                rewritten.append({"id": sent, "text": text})
         if rewritten:
             store.call(commands.RewriteAudit(entries=rewritten))
         after = found[-1][0]
+    return erasure
+
+
+def _erase_signals(store: Store, run_id: str, at: int) -> None:
+    """Those for this run that it refused, or never took."""
+    for entry in parked.entries(store):
+        if entry.run_id == run_id and entry.at <= at:
+            # One that is no signal, such as a start with another input, is somebody's work that no run has done.
+            with contextlib.suppress(NotFoundError, ValueError, LookupError, TypeError):
+                if json.loads(parked.message(store, entry.id))["headers"]["task"] == SIGNAL_TASK:
+                    parked.drop(store, entry.id)
+    with store.guard() as redis:
+        headers = (json.loads(text.partition("\n")[0]) for _, text in redis.hscan_iter(store.keys.signals, count=_PAGE))
+        numbers = [signal["number"] for signal in headers if signal["key"] == run_id and signal["at"] <= at]
+    for start in range(0, len(numbers), _PAGE):
+        store.call(commands.EraseSignals(numbers=numbers[start : start + _PAGE]))

@@ -46,15 +46,16 @@ def of_run(
         "uid": run["nonce"], "id": run["id"], "flow": run["flow"], "status": run["status"], "sequence": run["order"],
         "started_by": run.get("by"), "started_at": moment(run["created"]), "ended_at": moment(run["ended"]),
         "erased_at": moment(run.get("erased")), "steps": run["total"], "steps_finished": run.get("finished", 0),
-        "labelled": run.get("labelled", 0), "usage": run.get("usage") or {},
+        "labelled": run.get("labelled", 0), "usage": run.get("usage") or {}, "steps_undone": run.get("undone", 0),
+        "priority": run.get("priority", "normal"), "starts_at": moment(run.get("starts_at")),
         "shared_scopes": sorted({run["session"], run["user"], *run.get("shared", ())} - {f"r{key}"}),
     }  # fmt: skip
 
 
 def summary_fields(row: Row) -> dict[str, Any]:
-    return {
-        name: row[name] for name in ("id", "flow", "status", "started_by", "started_at", "ended_at", "erased_at")
-    } | {
+    same = ("id", "flow", "status", "priority", "started_by", "started_at", "starts_at", "ended_at", "erased_at")
+    return {name: row[name] for name in same} | {
+        "undone": row["steps_undone"],
         "executions": Progress(done=row["steps_finished"], total=row["steps"]),
         "open_requests": 0,
         "labels": row["labels"] or {},

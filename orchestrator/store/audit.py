@@ -8,7 +8,7 @@ from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import AuditRecord
 
 _LATEST_TIME, _LAST_PLACE = 10**13 - 1, 10**6 - 1
-_FACTS = ("request_id", "via", "policy_version", "shared_state", "undo")
+_FACTS = ("request_id", "via", "policy_version", "shared_state", "undo", "signal_entry")
 """The keys of a detail that say what was done, and nothing of a run's data. An erasure leaves them."""
 
 
@@ -29,6 +29,13 @@ def entries(
     command = commands.ReadAudit(run=key, after=after and sortable(after), limit=limit, newest_first=newest_first)
     found = sorted(store.call(command)[1], reverse=newest_first)[:limit]
     return [(text[: text.index("{")], json.loads(text[text.index("{") :])) for text in found]
+
+
+def entry(store: Store, id: str) -> AuditRecord | None:
+    """Of those that belong to no run."""
+    with store.guard() as redis:
+        found = redis.zrangebylex(store.keys.audit_more, f"[{id}", f"({id}~")
+    return json.loads(found[0][len(id) :]) if found else None
 
 
 def split_detail(record: AuditRecord) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -81,6 +81,26 @@ def die(ctx: Context):
     os._exit(1)
 
 
+class Parcel(BaseModel):
+    grams: int
+
+
+def release(node_input):
+    return node_input.input
+
+
+@node(undo=release)
+def reserve(node_input):
+    return node_input
+
+
+async def take_back(ctx: Context, node_input):
+    await ctx.run_node(reserve, node_input)
+    await ctx.wait_for_signal("parcel", key=node_input, schema=Parcel)
+    raise ValueError(f"{node_input} is too light")
+
+
+returning = Workflow(name="returning", edges=[(START, take_back)])
 batch = Workflow(name="batch", edges=[(START, settle)])
 reviews = Workflow(name="reviews", edges=[(START, review_all)])
 personal = Workflow(name="personal", edges=[(START, remember)])

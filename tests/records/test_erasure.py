@@ -50,12 +50,11 @@ def test_it_goes_from_everywhere_and_who_did_what_stays(h, tmp_path, expired):
         with pytest.raises(ConflictError, match="erased"):
             h.start("personal", "Needle", run_id=run.id)
         expire(h)
-    erasure.finish(h._store, h._settings)
     assert rig.left_by_runs(h) == []
 
 
 def test_without_an_archive_it_reaches_the_audit_log_of_a_run_that_has_expired(plain):
-    gone, here = person(plain, "Early", run_id="gone"), None
+    gone = person(plain, "Early", run_id="gone")
     expire(plain)
     here = person(plain, "Late")
     for run in (gone, gone, here):
@@ -117,3 +116,22 @@ def test_workers_finish_what_the_caller_could_not(h):
     erasure.finish(h._store, h._settings)
     assert holders(h, "Needle") == holders(h, "Other") == set() and not h._store.redis.exists(KEYS.erasing)
     assert not h.verify_audit().problems
+
+
+def test_it_reaches_signals_parked_messages_and_what_an_undo_kept(h):
+    h.signal("parcel", {"grams": "Needle"}, key="Needle-7", id="event")
+    h.signal("parcel", {"grams": 1}, key="Needle-7", by="carrier")
+    h.signal("parcel", {"grams": 2}, key="Other-7")
+    run = h.start("returning", "Needle-7")
+    run.signal("never.awaited", "Needle")
+    assert (run.wait().status, run.info().undone) == ("failed", 1)
+    h.skip()
+    assert h._store.redis.hlen(KEYS.parked) == 1
+    assert run.erase().remaining == []
+    assert holders(h, "Needle") == set() and holders(h, "Other-7") == {"redis", "archive"}
+    assert not h._store.redis.exists(KEYS.parked, KEYS.parked_messages) and not h.verify_audit().problems
+    for change in (lambda: run.signal("parcel", 1), run.pause, lambda: run.cancel(undo=True)):
+        with pytest.raises(ConflictError):
+            change()
+    expire(h)
+    assert (run.info().archived, run.info().undone) == (True, 1)

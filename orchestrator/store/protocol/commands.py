@@ -95,6 +95,10 @@ class Erase(Command[Reply]):
     scopes: list[str]  # as is its shared state that is to go.
 
 
+class EraseSignals(Command[Reply]):
+    numbers: list[int]
+
+
 class StopArchive(Command[Reply]):
     by: str | None
 

@@ -57,7 +57,7 @@ class Keys:
         self.label_names = p + "label-names"  # Set: the first fifty, for a search that gives only a value.
         self.discarded = p + "discarded:"  # + its order. The hash of a run that is gone, while its labels are indexed.
         self.unindexing = p + "unindexing"  # List of those: "run key, order, labelled executions left".
-        self.erasing = p + "erasing"  # Set of what erasures have yet to do: "audit RUN KEY" and "scope NAME".
+        self.erasing = p + "erasing"  # Set: erased runs whose audit entries, signals and parked messages remain.
         self.sequence = p + "sequence"  # Counter that orders runs and requests.
         self.sent = p + "sent:"  # + queue. Sorted set: executions whose message is out, by time of sending.
         self.outbox = p + "outbox"  # List: messages that a worker has to publish to a separate broker.

@@ -184,6 +184,7 @@ class SignalRecord(TypedDict, total=False):
     id: str
     by: str
     at: int
+    entry: str  # The audit entry of its sending, if that names no run. It is erased with the run that receives it.
 
 
 class ScheduleRecord(TypedDict, total=False):

@@ -1,5 +1,6 @@
 """Delete the artifacts of state that has gone."""
 
+import json
 import logging
 
 from orchestrator.artifacts import Artifacts
@@ -31,7 +32,9 @@ def _drop(store: Store, artifacts: Artifacts, scope: str) -> None:
     files = artifacts.files(scope)
     with store.guard() as redis:
         keys = store.keys
-        in_use = redis.hexists(keys.sessions, scope) or redis.exists(keys.state + scope, keys.run + scope[1:])
+        in_use = redis.hexists(keys.sessions, scope) or redis.exists(keys.state + scope)
+        run = redis.hget(keys.run + scope[1:], "run")
+    in_use = in_use or (run and "erased" not in json.loads(run))
     if files and in_use:
         return
     if not in_use:

@@ -31,13 +31,13 @@ def upgrade() -> None:
     )
     op.create_table(
         "runs",
-        *_required(TEXT, "id flow status"),
+        *_required(TEXT, "id flow status priority"),
         *_optional(TEXT, "started_by"),
         *_required(TIME, "started_at ended_at"),
-        *_optional(TIME, "erased_at"),
+        *_optional(TIME, "starts_at erased_at"),
         *_optional(JSON, "labels input output state messages warnings usage shared_scopes"),
         *_optional(TEXT, "error traceback"),
-        *_required(NUMBER, "steps steps_finished labelled sequence"),
+        *_required(NUMBER, "steps steps_finished steps_undone labelled sequence"),
         *_required(TEXT, "uid namespace"),
         sa.PrimaryKeyConstraint("uid"),
         sa.Index("runs_by_id", "id"),

@@ -8,7 +8,7 @@ for _, entry in ipairs(args.entries) do
   if indexed then call('ZREM', in_stream and K.audit_by_run or K.audit_more_by_run, indexed) end
   if found and entry.text then
     call('ZADD', K.audit_more, 0, entry.id .. entry.text)
-    call('ZADD', K.audit_more_by_run, 0, indexed)
+    if indexed then call('ZADD', K.audit_more_by_run, 0, indexed) end
   elseif found and entry.id > (call('HGET', K.archive, 'trimmed') or '') then
     call('HSET', K.archive, 'trimmed', entry.id)
   end

@@ -11,6 +11,7 @@ local IN_STREAM = {start = true, answer = true, reopen = true, expire = true, ca
 
 -- `action` is a verb. `run` is nil for a change that belongs to none. `detail` is a JSON object with nothing sensitive
 -- in it: a reader gets its `subject`, the name of what was changed, and other keys of its own as `details`.
+-- Gives the entry's id.
 local function audit(run, action, by, detail)
   by, detail = by or '', detail or '{}'
   if args.via and by ~= '' then
@@ -28,6 +29,7 @@ local function audit(run, action, by, detail)
     }))
   end
   if run then call('ZADD', in_stream and K.audit_by_run or K.audit_more_by_run, 0, run.key .. ':' .. sortable) end
+  return sortable
 end
 
 local function hook(run, event, fields)

@@ -9,7 +9,7 @@ local PAIRS_AT_ONCE = 20
 local function signal_header(text) return cjson.decode(text:match('^[^\n]*')) end
 
 local function signal_detail(signal)
-  return cjson.encode({subject = signal.name, key = signal.key, signal_id = signal.id})
+  return cjson.encode({subject = signal.name, key = signal.key, signal_id = signal.id, signal_entry = signal.entry})
 end
 
 local function keep_signal(signal, text)
