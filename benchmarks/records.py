@@ -40,19 +40,44 @@ def fill(url, count):
         for group in groups:
             at, size = BEGINNING + dt.timedelta(minutes=group[0]), len(group)
             run = no_run | {
-                "uid": uuid.uuid4().hex, "id": f"run-{group[0]}", "flow": "refund_batch" if size > 1 else "refund",
-                "status": "completed", "priority": "normal", "sequence": next(sequence), "started_at": at,
-                "ended_at": at, "steps": size, "steps_finished": size, "steps_undone": 0, "labelled": size, "labels": {},
-            }  # fmt: skip
+                "uid": uuid.uuid4().hex,
+                "id": f"run-{group[0]}",
+                "flow": "refund_batch" if size > 1 else "refund",
+                "status": "completed",
+                "priority": "normal",
+                "sequence": next(sequence),
+                "started_at": at,
+                "ended_at": at,
+                "steps": size,
+                "steps_finished": size,
+                "steps_undone": 0,
+                "labelled": size,
+                "labels": {},
+            }
             for number, n in enumerate(group, 1):
                 outcome = chance.choices(["refunded", "denied", "failed"], [94, 5.9, 0.1])[0]
                 labels = {"order": f"ORD-{n}", "customer": f"C-{chance.randrange(CUSTOMERS)}", "outcome": outcome}
-                pairs.append((run, no_execution | {
-                    "id": uuid.uuid4().hex[:16], "number": number, "sequence": next(sequence), "node": "process_order",
-                    "path": f"refund@1/process_order@{n}", "status": "completed", "queue": "orchestrator", "attempts": 1,
-                    "created_at": at, "labels": labels, "input": f"ORD-{n}",
-                    "output": labels | {"amount_cents": n % 9000, "reason": "Small, recent and without a chargeback"},
-                }))  # fmt: skip
+                pairs.append(
+                    (
+                        run,
+                        no_execution
+                        | {
+                            "id": uuid.uuid4().hex[:16],
+                            "number": number,
+                            "sequence": next(sequence),
+                            "node": "process_order",
+                            "path": f"refund@1/process_order@{n}",
+                            "status": "completed",
+                            "queue": "orchestrator",
+                            "attempts": 1,
+                            "created_at": at,
+                            "labels": labels,
+                            "input": f"ORD-{n}",
+                            "output": labels
+                            | {"amount_cents": n % 9000, "reason": "Small, recent and without a chargeback"},
+                        },
+                    )
+                )
         with archive.writing() as session:
             writing.replace_runs(session, list({run["uid"]: run for run, _ in pairs}.values()))
             writing.add_executions(session, pairs)
@@ -87,18 +112,23 @@ def searches(count):
         calls = {
             "find(order=)": lambda: list(client.find(order=order())),
             "find(outcome=), the first 50": lambda: page(client.find(outcome="refunded")),
-            "find(customer=, outcome=)": lambda: [*client.find(customer=f"C-{chance.randrange(CUSTOMERS)}", outcome="refunded"), 1],
+            "find(customer=, outcome=)": lambda: [
+                *client.find(customer=f"C-{chance.randrange(CUSTOMERS)}", outcome="refunded"),
+                1,
+            ],
             "runs(), the first 50": lambda: page(client.runs()),
             "runs(labels=order)": lambda: list(client.runs(labels={"order": order()})),
             "runs(labels=outcome), the first 50": lambda: page(client.runs(labels={"outcome": "refunded"})),
             "runs(flow=), the first 50": lambda: page(client.runs(flow="refund_batch")),
             "runs(until=), the first 50": lambda: page(client.runs(until=day())),
-            "runs(labels=outcome, until=), the first 50": lambda: page(client.runs(labels={"outcome": "refunded"}, until=day())),
+            "runs(labels=outcome, until=), the first 50": lambda: page(
+                client.runs(labels={"outcome": "refunded"}, until=day())
+            ),
             "GET /api/executions?label=order": lambda: get("/api/executions", label=f"order={order()}"),
             "GET /runs": lambda: get("/runs"),
             "GET /find?q=order": lambda: get("/find", q=f"order={order()}"),
             "GET /find?q=outcome": lambda: get("/find", q="outcome=refunded"),
-        }  # fmt: skip
+        }
         print(f"| Among {count:,} executions | Median ms | Slowest of {CALLS} |\n|---|---|---|")
         for name, call in calls.items():
             times = []

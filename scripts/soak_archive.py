@@ -74,20 +74,29 @@ class Witness:
             pairs = {
                 "runs": (sql(db, "select id, status from runs"), [(id, "completed") for id in ids]),
                 "listed runs": ([run.id for run in client.runs()], ids),
-                "outputs": ([client.run(id).result() == output for id, output in self._outputs.items()], [True] * len(self._outputs)),
+                "outputs": (
+                    [client.run(id).result() == output for id, output in self._outputs.items()],
+                    [True] * len(self._outputs),
+                ),
                 "starts and endings": (
                     sql(db, "select run_id, action from audit where action in ('start', 'complete')"),
                     [(id, action) for id in ids for action in ("start", "complete")],
                 ),
                 "answers in the audit log": (sql(db, answers), self.answers.elements()),
-                "answered requests": (sql(db, "select id, answered_by from requests where status = 'answered'"), set(self.answers)),
+                "answered requests": (
+                    sql(db, "select id, answered_by from requests where status = 'answered'"),
+                    set(self.answers),
+                ),
                 "outcomes": (sql(db, last), (outcomes | dict.fromkeys(self._small.values(), "denied")).items()),
-                "labels": (sql(db, "select run_uid, number, name, value from labels where number > 0"), sql(db, labels)),
+                "labels": (
+                    sql(db, "select run_uid, number, name, value from labels where number > 0"),
+                    sql(db, labels),
+                ),
                 "labelled executions": (
                     sql(db, "select run_id, count(distinct id) from executions group by run_id"),
                     sql(db, "select id, labelled from runs where labelled > 0"),
                 ),
-            }  # fmt: skip
+            }
             problems = [f"the audit chain: {problem}" for problem in client.verify_audit().problems]
         for what, (found, expected) in pairs.items():
             found, expected = Counter(iter(found)), Counter(iter(expected))
