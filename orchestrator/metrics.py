@@ -21,7 +21,7 @@ class _Scrape(Collector):
         self._found = found
 
     def collect(self) -> Iterator[Metric]:
-        found = self._found
+        found, archive = self._found, self._found.archive
         for name, field, meaning in (
             ("backlog", "backlog", "Executions that are due and wait for a slot."),
             ("oldest_due_seconds", "oldest_seconds", "How long the oldest unclaimed message has waited."),
@@ -44,8 +44,8 @@ class _Scrape(Collector):
             ("inbound_messages", found.inbound, "Start messages that no worker has taken yet."),
             ("parked_messages", found.parked, "Start messages that were refused."),
             ("pending_webhooks", found.webhooks, "Webhook events that are not yet delivered."),
-            ("archive_lag_seconds", found.archive and found.archive.seconds, "How far behind the archive is."),
-            ("unarchived_runs", found.archive and found.archive.runs, "Ended runs that the archive lacks."),
+            ("archive_lag_seconds", archive.seconds if archive else None, "How far behind the archive is."),
+            ("unarchived_runs", archive.runs if archive else None, "Ended runs that the archive lacks."),
             ("redis_used_bytes", found.memory_bytes, "Memory that Redis uses."),
             ("redis_max_bytes", found.memory_limit_bytes, "The maxmemory of Redis, or 0 if it has none."),
         ):

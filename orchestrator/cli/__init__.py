@@ -7,10 +7,12 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli import (
+    audit,
     doctor,
     init,
     parked,
     questions,
+    records,
     runs,
     schedules,
     serve,
@@ -51,6 +53,8 @@ for module in (
     init,
     starting,
     runs,
+    records,
+    audit,
     questions,
     signals,
     schedules,

@@ -177,11 +177,11 @@ def archive_status(context: typer.Context, as_json: AsJson = False) -> None:
 
 def stop(yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False, by: By = None) -> None:
     """Let runs expire again without being archived. First take ORCHESTRATOR_ARCHIVE_URL from every worker."""
-    from orchestrator.client import actions
     from orchestrator.store import archiving
     from orchestrator.store.protocol import commands
+    from orchestrator.values.names import check_name
 
-    actions.check_name(by, "by")
+    check_name(by, "by")
     with connect() as connection:
         backlog = archiving.backlog(connection.store)
         if backlog and backlog.served:

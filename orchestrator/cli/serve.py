@@ -9,7 +9,6 @@ from typing import Annotated
 
 import typer
 
-from orchestrator.cli import audit, records
 from orchestrator.cli.connection import connect
 from orchestrator.cli.options import AsJson
 from orchestrator.cli.terminal import command, print_json, print_table, remark, say
@@ -19,8 +18,6 @@ Port = Annotated[int, typer.Option(min=0, max=65535, metavar="P", help="0 takes 
 
 
 def register(app: typer.Typer) -> None:
-    audit.register(app)
-    records.register(app)
     for function in (serve, dev):
         app.command()(function)
     group = typer.Typer(no_args_is_help=True, help="Create, list and revoke the tokens of the HTTP service.")
