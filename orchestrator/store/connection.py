@@ -18,6 +18,7 @@ from orchestrator.store.scripts import only_reads, script
 
 _encode = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False, check_circular=False).encode
 _TEMPORARY = ("READONLY", "MISCONF", "BUSY")
+_A_COMMAND = ("PING",) if redis.VERSION < (5, 3) else ()  # Its pool wants one named, and later ones warn of that.
 _CLUSTER_ERRORS = (redis.exceptions.AskError, redis.exceptions.ClusterError, redis.exceptions.ClusterCrossSlotError)
 _OF_A_CLUSTER = ("non local key", "same slot", "in cluster mode")
 
@@ -159,7 +160,7 @@ class Store:
         named, pool = _encode(given), self.redis.connection_pool
         connection: Any = on
         try:
-            connection = on or pool.get_connection()
+            connection = on or pool.get_connection(*_A_COMMAND)
             try:
                 connection.send_command("EVALSHA", sha, 1, self.keys.absent, named, *blobs)
                 reply = connection.read_response()
