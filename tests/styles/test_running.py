@@ -128,6 +128,28 @@ def test_errors_timeouts_and_cancels_reach_the_caller(c):
         asyncio.run(handler)
 
 
+def test_saving_and_cancelling_sets_a_run_aside_until_it_is_taken_up(c):
+    run = c.client.run((handler := Chat().run()).run_id)
+    run.wait(60)
+    saved = handler.ctx.to_dict()
+    asyncio.run(handler.cancel_run())
+    with pytest.raises(WorkflowCancelledByUser, match="set aside"):
+        asyncio.run(handler)
+    assert run.info().paused
+    again = Chat().run(ctx=Context.from_dict(Chat(), saved))
+    assert not run.info().paused
+    run.pause(by="an operator")
+    Chat().run(ctx=Context.from_dict(Chat(), saved))
+    assert run.info().paused
+    run.resume()
+    again.ctx.send_event(HumanResponseEvent(response="later"))
+    assert asyncio.run(again).paid == ["later"]
+
+    (handler := Chat().run()).ctx.to_dict()
+    asyncio.run(handler.cancel_run(for_good=True))
+    assert c.client.run(handler.run_id).info().status == "cancelled"
+
+
 def last_event(handler, error):
     async def main():
         seen = []

@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime as dt
+import functools
 import time
 from collections.abc import AsyncIterator, Coroutine, Generator
 from typing import Any, Self
@@ -26,6 +27,8 @@ from orchestrator.styles.steps.events import (
 from orchestrator.values.failures import Failure
 from orchestrator.values.sensitive import json_data
 
+_SET_ASIDE_BY = "cancel_run"
+
 
 class RunContext:
     """`handler.ctx`: answers a run's questions, and names the run so that another process can."""
@@ -37,6 +40,8 @@ class RunContext:
         self._since_: str | None = None
         """Where the run's log stood when a restored context was saved."""
         self._used: set[str] = set()
+        self._saved_ = False
+        """Whether `to_dict` was called, and no answer has been sent since."""
 
     @classmethod
     def _restore_(cls, flow_class: type[Flow], data: dict[str, Any]) -> Self:
@@ -46,10 +51,21 @@ class RunContext:
         ctx._owed_, ctx._since_ = dict.fromkeys(data.get("requests", ())), data.get("cursor") or "0-0"
         return ctx
 
+    def _take_up_(self) -> None:
+        """Resume a run that `cancel_run` set aside. One that somebody else has paused stays so."""
+        remote, cursor = self._remote_, None
+        while remote.record()[0].get("paused"):
+            page = remote.deployment.patiently(functools.partial(remote.deployment.views.audit, remote.id, cursor))
+            pause, cursor = next((entry for entry in page.items if entry.action == "pause"), None), page.next
+            if pause and pause.by == _SET_ASIDE_BY:
+                return Run(remote.client, remote.id).resume()
+            if pause or cursor is None:
+                return remote.tell(f"The run {remote.id} is paused. `orchestrator resume {remote.id}` lets it go on.")
+
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON data. It names the run and its open questions, and holds none of its state."""
         remote = self._remote_
-        cursor = remote.cursor()
+        cursor, self._saved_ = remote.cursor(), True
         requests = list(self._owed_) or [request.id for request in remote.client.requests(remote.id)]
         return {"run_id": remote.id, "requests": requests, "cursor": cursor}
 
@@ -88,6 +104,7 @@ class RunContext:
             )
         remote.client.answer(found[0], value, by)
         self._owed_.pop(found[0].id, None)
+        self._saved_ = False
         self._used.add(found[0].id)
 
 
@@ -123,6 +140,7 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
         self._source = source if isinstance(source, RunContext) else asyncio.ensure_future(source)
         self._driven: dict[object, Generator[Any, None, Any]] = {}
         self._cursor: str | None = None
+        self._set_aside = False
         self._shown: set[tuple[str, dt.datetime]] = set()
 
     @property
@@ -135,8 +153,21 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
     def run_id(self) -> str:
         return self.ctx._remote_.id
 
-    async def cancel_run(self) -> None:
-        await asyncio.to_thread(Run(self.ctx._remote_.client, self.run_id).cancel)
+    async def cancel_run(self, *, for_good: bool = False) -> None:
+        """After `ctx.to_dict()` it only pauses the run, so that `Context.from_dict` can take it up again."""
+        remote = self.ctx._remote_
+        run = Run(remote.client, remote.id)
+        if for_good or not self.ctx._saved_:
+            return await asyncio.to_thread(run.cancel)
+        await asyncio.to_thread(run.pause, by=_SET_ASIDE_BY)
+        self._set_aside = True
+        remote.tell(f"The run {remote.id} was saved, so it is only paused. To end it, use cancel_run(for_good=True).")
+
+    async def _watch(self) -> AsyncIterator[list[Request]]:
+        async for _, requests in self.ctx._remote_.watch():
+            if self._set_aside:
+                return
+            yield requests
 
     async def stream_events(self) -> AsyncIterator[Event]:
         """What the steps write to the stream, each question as it opens, and last a `StopEvent`.
@@ -144,7 +175,7 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
         A run that ends otherwise gives an event that says how, and then its error.
         """
         remote, owed = self.ctx._remote_, self.ctx._owed_
-        async for _, requests in remote.watch():
+        async for requests in self._watch():
             for cursor, text in await asyncio.to_thread(lambda: list(remote.messages(self._cursor))):
                 self._cursor = cursor
                 if text is not None:
@@ -169,6 +200,8 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
 
     def _outcome(self) -> Any:
         remote = self.ctx._remote_
+        if self._set_aside:
+            raise WorkflowCancelledByUser(f"The run {remote.id!r} is set aside. Context.from_dict takes it up again.")
         if remote.record()[0]["status"] == "cancelled":
             raise WorkflowCancelledByUser(f"The run {remote.id!r} is cancelled.")
         return remote.result()
@@ -177,7 +210,7 @@ class WorkflowHandler(Coroutine[Any, Any, Any]):
         if not isinstance(self._source, RunContext):
             return await self._source
         remote = self._source._remote_
-        async for _, requests in remote.watch():
+        async for requests in self._watch():
             for request in requests:
                 if request.id not in self._source._owed_:
                     remote.tell_of(request)

@@ -49,6 +49,7 @@ class Workflow(Flow):
         if ctx is not None:
             if not isinstance(ctx, RunContext) or start_event or run_id or fields:
                 raise WorkflowDataError("run(ctx=...) takes only what Context.from_dict gave. Pass input as keywords.")
+            ctx._take_up_()
             return WorkflowHandler(ctx)
         if start_event is not None and fields:
             raise WorkflowDataError("Give run() either a start_event or its fields, not both.")
