@@ -34,6 +34,7 @@ if TYPE_CHECKING:
         WorkflowDataError,
     )
     from orchestrator.settings import Settings
+    from orchestrator.values.display import Display, Money
     from orchestrator.values.sensitive import Sensitive
 
 # Each name is imported when it is first used, so that a command loads only what it needs.
@@ -55,6 +56,7 @@ _HOMES = {
     "client.client": ["Client", "Run"],
     "client.models": ["LimitInfo", "Request", "RunInfo", "Schedule", "Signal", "SignalWait"],
     "settings": ["Settings"],
+    "values.display": ["Display", "Money"],
     "values.sensitive": ["Sensitive"],
 }
 
@@ -78,6 +80,7 @@ __all__ = [
     "ConflictError",
     "Content",
     "Context",
+    "Display",
     "Edge",
     "Event",
     "FunctionNode",
@@ -88,6 +91,7 @@ __all__ = [
     "LimitError",
     "LimitInfo",
     "ModelError",
+    "Money",
     "Node",
     "NodeError",
     "NodeTimeoutError",

@@ -202,6 +202,7 @@ class Catalog:
                 "outline": flow._outline_(),
                 "input_schema": json_schema(flow_input_type(flow)),
                 "preview": flow.preview if isinstance(flow, Workflow) else None,
+                "display": flow.display.model_dump() if isinstance(flow, Workflow) and flow.display else {},
             } | ({"problem": clash(name, found)} if others else {})
         return told
 

@@ -15,6 +15,7 @@ from orchestrator.authoring.nodes import START, BaseNode
 from orchestrator.errors import WorkflowDataError
 from orchestrator.replay.journal import Completion
 from orchestrator.values.codec import NOTHING, Packed
+from orchestrator.values.display import Display
 
 
 class Workflow(BaseNode):
@@ -25,6 +26,8 @@ class Workflow(BaseNode):
     rerun_on_resume: bool | None = True
     preview: str | None = None
     """The name of a flow that takes the same input, changes nothing, and says what this one would do."""
+    display: Display | None = None
+    """How the pages show its requests and its batches."""
 
     _kind_: ClassVar[str] = "workflow"
     _is_flow_: ClassVar[bool] = True

@@ -4,9 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.values.display import UNDECLARED, Display
+
 Row = dict[str, Any]
 
-BAD_OUTCOMES = ("failed", "unknown")
 _OUTCOME_FIELDS = ("outcome", "decision", "status")
 _LINES = ("summary", "warnings")
 
@@ -23,8 +24,9 @@ class Results:
     summary: list[str]
     warnings: list[str]
     bad: Counter[str]
-    """How many items have each of `BAD_OUTCOMES`."""
+    """How many items are "failed", and how many "unknown"."""
     total: int
+    display: Display
 
     @property
     def alarm(self) -> str | None:
@@ -41,8 +43,8 @@ class Results:
         """Of a longer table, the bad and the rare outcomes, since those are the ones that somebody has to look at."""
         if self.field is None or len(self.rows) <= count:
             return self.rows[:count]
-        field = self.field
-        return sorted(self.rows, key=lambda row: (row[field] not in BAD_OUTCOMES, self.tally[row[field]]))[:count]
+        field, trouble = self.field, self.display._trouble_
+        return sorted(self.rows, key=lambda row: (not trouble(row[field]), self.tally[row[field]]))[:count]
 
 
 def alarm(tally: Counter[str], total: int) -> str | None:
@@ -58,7 +60,7 @@ def alarm(tally: Counter[str], total: int) -> str | None:
     return f"{failed:,} of {items} failed." if failed else None
 
 
-def results_of(output: Any) -> Results:
+def results_of(output: Any, display: Display = UNDECLARED) -> Results:
     """`output` is plain JSON data."""
     fields = output if isinstance(output, dict) else {}
     lines = {name: fields[name] for name in _LINES if _is_lines(fields.get(name))}
@@ -66,18 +68,22 @@ def results_of(output: Any) -> Results:
     table = tables[0] if len(tables) == 1 else "items" if "items" in tables else None
     rows: list[Row] = fields[table] if table is not None else output if _is_table(output) else []
     items = rows or (output if isinstance(output, list) else [])
-    outcomes = ("failed" if _is_failure(item) else item.get("outcome") for item in items if isinstance(item, dict))
-    bad = Counter(outcome for outcome in outcomes if outcome in BAD_OUTCOMES)
-    if field := outcome_field(rows):
-        rows = [{field: "failed"} | row if _is_failure(row) else row for row in rows]
+    named = display.outcome or "outcome"
+    outcomes = ("failed" if is_failure(item) else item.get(named) for item in items if isinstance(item, dict))
+    bad = Counter(filter(None, map(display._trouble_, outcomes)))
+    if field := outcome_field(rows, display):
+        rows = [{field: "failed"} | row if is_failure(row) else row for row in rows]
     tally = Counter(row[field] for row in rows) if field else Counter()
     others = {name: value for name, value in fields.items() if name != table and name not in lines}
-    return Results(rows, field, tally, others, lines.get("summary", []), lines.get("warnings", []), bad, len(items))
+    return Results(
+        rows, field, tally, others, lines.get("summary", []), lines.get("warnings", []), bad, len(items), display
+    )
 
 
-def outcome_field(rows: list[Row]) -> str | None:
-    good = [row for row in rows if not _is_failure(row)]
-    named = (name for name in _OUTCOME_FIELDS if good and all(isinstance(row.get(name), str) for row in good))
+def outcome_field(rows: list[Row], display: Display = UNDECLARED) -> str | None:
+    good = [row for row in rows if not is_failure(row)]
+    names = (display.outcome,) if display.outcome else _OUTCOME_FIELDS
+    named = (name for name in names if good and all(isinstance(row.get(name), str) for row in good))
     return next(named, None)
 
 
@@ -89,6 +95,6 @@ def _is_table(value: Any) -> bool:
     return isinstance(value, list) and bool(value) and all(isinstance(row, dict) and row for row in value)
 
 
-def _is_failure(row: Row) -> bool:
+def is_failure(row: Row, field: str | None = None) -> bool:
     """Whether this is what `return_exceptions=True` leaves in place of an item."""
-    return row.keys() == {"error"}
+    return row.keys() == {"error"} or row == {field: "failed", "error": row.get("error")}

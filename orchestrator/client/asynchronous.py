@@ -143,6 +143,10 @@ class AsyncRun:
     cancel = _in_thread(Run.cancel)
     retry = _in_thread(Run.retry)
     erase = _in_thread(Run.erase)
+
+    async def retry_items(self, *, by: str | None = None) -> "AsyncRun":
+        return AsyncRun(await asyncio.to_thread(self._blocking.retry_items, by=by))
+
     pause = _in_thread(Run.pause)
     resume = _in_thread(Run.resume)
 

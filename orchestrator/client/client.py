@@ -260,7 +260,7 @@ class Client:
 
 class Run:
     def __init__(self, client: Client, id: str) -> None:
-        self._deployment_, self.id = client._deployment_, id
+        self._client_, self._deployment_, self.id = client, client._deployment_, id
 
     def __repr__(self) -> str:
         return f"Run({self.id!r})"
@@ -304,6 +304,13 @@ class Run:
     def retry(self, *, by: str | None = None) -> None:
         """Go on from what failed or stuck, keeping all that finished."""
         self._deployment_.patiently(lambda: actions.retry(self._deployment_.store, self.id, by))
+
+    def retry_items(self, *, by: str | None = None) -> "Run":
+        """Start a run with the rows of this completed batch whose items failed. A repeat gives the same run."""
+        from orchestrator.client.failed_items import retry_failed_items
+
+        store, settings = self._deployment_.store, self._deployment_.settings
+        return self._client_.run(self._deployment_.patiently(lambda: retry_failed_items(store, settings, self.id, by)))
 
     def erase(self, *, by: str | None = None, shared_state: bool = False) -> Erasure:
         """Remove an ended run's data from Redis, the archive and the audit log. Who did what, and when, stays.

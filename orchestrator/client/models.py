@@ -6,6 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict
 
 from orchestrator.store.protocol.limiting import Priority
+from orchestrator.values.display import UNDECLARED, Display
 
 T = TypeVar("T")
 Status = Literal["running", "waiting", "stuck", "completed", "failed", "cancelled"]
@@ -264,5 +265,6 @@ class Flow(_View):
     outline: dict[str, Any]
     preview: str | None = None
     """The flow that says what this one would do with an input."""
+    display: Display = UNDECLARED
     problem: str | None = None
     """Why it cannot be started."""

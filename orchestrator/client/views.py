@@ -21,12 +21,14 @@ from orchestrator.client.models import (
 )
 from orchestrator.errors import NotFoundError, WorkflowDataError
 from orchestrator.store import audit, limits, queries, signals
+from orchestrator.store.access import person
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import keys
 from orchestrator.store.protocol.records import AuditRecord, ExecutionRecord, RequestRecord, RunRecord
 from orchestrator.store.protocol.statuses import ENDED, STATUSES, WAITING
 from orchestrator.store.queries import run_key
 from orchestrator.values.codec import Packed, plain
+from orchestrator.values.display import UNDECLARED, Display
 from orchestrator.values.sensitive import MASK
 
 _AUDIT_DETAILS = ("request_id", "node", "message", "payload", "answer", "policy_version", "reason", "subject")
@@ -69,11 +71,11 @@ class Views:
     def __init__(self, store: Store, masked: bool) -> None:
         self.store, self._masked = store, masked
 
-    def _mask(self) -> Collection[str] | None:
+    def mask(self) -> Collection[str] | None:
         return queries.sensitive_names(self.store) if self._masked else None
 
     def plain(self, text: str) -> Any:
-        return plain(Packed(text), self._mask())
+        return plain(Packed(text), self.mask())
 
     def record(self, run_id: str, *more: str) -> tuple[RunRecord, list[str | None]]:
         text, *others = queries.fields(self.store, run_key(run_id), ["run", *more])
@@ -87,7 +89,7 @@ class Views:
     def outcome(self, run: RunRecord, result: str | None) -> tuple[Any, str | None]:
         """The output and the error."""
         if run["status"] == "completed" and result:
-            return plain(Packed(result.partition("\n")[2]), self._mask()), None
+            return plain(Packed(result.partition("\n")[2]), self.mask()), None
         failed = run["status"] == "failed" and "error" not in run  # An undo's failure stands in the run's record.
         return None, json.loads(result)["summary"] if failed and result else run.get("error")
 
@@ -95,7 +97,7 @@ class Views:
         key = run_key(run_id)
         run, (result,) = self.record(run_id, f"o{keys.ROOT}")
         output, error = self.outcome(run, result)
-        mask = self._mask()
+        mask = self.mask()
         notes = list(self.whole_log(run_id, ("message", "warning"))) if run.get("notes") else []
         return RunInfo(
             **summary_fields(run),
@@ -132,7 +134,7 @@ class Views:
         return "to_undo" in json.loads(root or "{}") and "cancelling" not in run
 
     def input(self, run_id: str) -> Any:
-        return plain(Packed(self.record(run_id, f"i{keys.ROOT}")[1][0] or "null"), self._mask())
+        return plain(Packed(self.record(run_id, f"i{keys.ROOT}")[1][0] or "null"), self.mask())
 
     def items(self, run_id: str) -> Progress | None:
         """How far the run's widest fan-out has got, if it has one."""
@@ -189,7 +191,7 @@ class Views:
 
     def requests_by_id(self, ids: list[str]) -> list[Request]:
         found = queries.requests(self.store, ids)
-        mask = self._mask() if found else None
+        mask = self.mask() if found else None
         now = queries.now_ms(self.store) if any("deadline" in record for _, record, _ in found) else 0
         return [_request(id, record, run, mask, now) for id, record, run in found]
 
@@ -197,13 +199,22 @@ class Views:
         from orchestrator.values.schema import masked  # jsonschema would slow every command's start.
 
         found = queries.requests(self.store, ids)
-        mask, now = (self._mask(), queries.now_ms(self.store)) if found else (None, 0)
+        mask, now = (self.mask(), queries.now_ms(self.store)) if found else (None, 0)
         decisions = []
         for id, record, run in found:
             request = _request(id, record, run, mask, now)
             answer = masked(request.response_schema, json.loads(record["answer"])) if "answer" in record else None
             decisions.append((run, Decision(**dict(request), answer=answer, settled_at=moment(record.get("settled")))))
         return decisions
+
+    def refused_answer(self, request_id: str, by: str) -> tuple[Any] | None:
+        """This person's last answer, masked, if a validator has refused it."""
+        from orchestrator.values.schema import masked
+
+        for _, record, _ in queries.requests(self.store, [request_id]):
+            if "refused" in record and record.get("refused_who") == person(by):
+                return (masked(json.loads(record["body"])["schema"], json.loads(record["refused"])),)
+        return None
 
     def execution(self, run_id: str, id: str = keys.ROOT, longest: int | None = None) -> ExecutionInfo:
         """A value of more than `longest` characters is replaced by a note of its size."""
@@ -223,7 +234,7 @@ class Views:
         self, run: RunRecord, found: list[tuple[str, ExecutionRecord]], longest: int | None
     ) -> list[ExecutionInfo]:
         texts = queries.fields(self.store, run_key(run["id"]), [kind + id for id, _ in found for kind in "io"])
-        mask = self._mask()
+        mask = self.mask()
 
         def value(text: str | None) -> Any:
             if longest is not None and text and len(text) > longest:
@@ -278,6 +289,12 @@ class Views:
 
     def flows(self) -> list[Flow]:
         return [Flow(name=name, **about) for name, about in queries.flows(self.store).items()]
+
+    def flow(self, name: str) -> Flow | None:
+        return next((flow for flow in self.flows() if flow.name == name), None)
+
+    def display(self, flow: str) -> Display:
+        return found.display if (found := self.flow(flow)) else UNDECLARED
 
 
 def _shown_status(id: str, x: ExecutionRecord, run: RunRecord) -> str:

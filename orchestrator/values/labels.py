@@ -49,3 +49,8 @@ def parse_labels(pairs: Iterable[str]) -> dict[str, str]:
         if labels.setdefault(name, value) != value:
             raise WorkflowDataError(f"The label {name!r:.80} is given twice. Give one value for it.")
     return checked_labels(labels)
+
+
+def label_text(text: str) -> str:
+    """Any text that is not empty, such as a file's name, as a label can hold it."""
+    return _NO_TEXT.sub("\ufffd", text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…")

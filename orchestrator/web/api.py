@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from orchestrator.batchfiles import export
 from orchestrator.client import actions, audit_log, bulk, erasure, models, schedules, search, signals, story
+from orchestrator.client.failed_items import retry_failed_items
 from orchestrator.client.models import AuditEntry, Listing, Page, RunInfo, RunSummary, Status
 from orchestrator.client.timing import Timing
 from orchestrator.errors import ConflictError
@@ -46,9 +47,14 @@ T = TypeVar("T")
 _MEDIA = {"csv": "text/csv", "json": "application/json", "jsonl": "application/x-ndjson"}
 
 
-class NewRun(BaseModel):
+class ForPerson(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    by: str | None = Field(default=None, description="With a delegate token, the person for whom this is done.")
+    roles: list[str] | None = Field(default=None, description="That person's. The token must have each.")
+
+
+class NewRun(ForPerson):
     flow: str
     input: Any = None
     run_id: str | None = Field(default=None, description="Give one, and the call is safe to repeat.")
@@ -81,9 +87,7 @@ class NewSchedule(BaseModel):
     paused: bool = False
 
 
-class Answer(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Answer(ForPerson):
     value: Any
     opened_at: AwareDatetime | None = Field(
         default=None, description="The request's, as you read it. If it has opened again since, the answer is refused."
@@ -168,6 +172,8 @@ def list_flows(service: Served, _: Reader) -> Page[models.Flow]:
 )
 def start_run(service: Served, caller: Submitter, body: NewRun, response: Response) -> RunInfo:
     """Start a run. The same `run_id`, flow and input again give the first run."""
+    caller = caller.acting_for(body.by, body.roles)
+    caller.require("submit")
     run_id, created = service.start(caller, body.flow, body.input, body.run_id, body.labels, at=body.at)
     response.status_code = 201 if created else 200
     return service.views.info(run_id)
@@ -260,6 +266,33 @@ def export_run(service: Served, _: Reader, run_id: RunId, format: Literal["csv",
     if run["status"] != "completed":
         raise ConflictError(f"The run {run_id!r} is {run['status']}. Only a completed run has results.")
     return _download("results", format, [export(service.views.outcome(run, result)[0], format)])
+
+
+@router.get(
+    "/api/runs/{run_id}/items/export",
+    response_class=Response,
+    responses=_gives(_MEDIA["csv"], _MEDIA["json"]) | _refusals(404, 409),
+)
+def export_items(
+    service: Served,
+    _: Reader,
+    run_id: RunId,
+    format: Literal["csv", "json"] = "csv",
+    outcome: str = "",
+    search: str = "",
+) -> Response:
+    """A batch's items as they stand, whatever the run's status."""
+    batch = service.batch(run_id, service.views.summary(run_id).flow)
+    if batch is None:
+        raise ConflictError(f"The run {run_id!r} has no items. It is no batch, has not begun, or was erased.")
+    name = "results" if batch.results else "results-so-far"
+    return _download(name, format, [export(batch.rows(batch.matching(outcome, search)), format)])
+
+
+@router.post("/api/runs/{run_id}/retry-items", responses=_refusals(404, 409))
+def retry_items(service: Served, caller: Submitter, run_id: RunId) -> RunInfo:
+    """Start a run with the rows of a completed batch whose items failed. A repeat gives the same run."""
+    return service.views.info(retry_failed_items(service.store, service.settings, run_id, caller.name))
 
 
 @router.post("/api/runs/{run_id}/cancel", responses=_refusals(404, 409))
@@ -374,7 +407,7 @@ def get_request(service: Served, caller: Anyone, request_id: str) -> models.Requ
 @router.post("/api/requests/{request_id}/answer", responses=_refusals(400, 404, 409, 413))
 def answer_request(service: Served, caller: Anyone, request_id: str, body: Answer) -> models.Request:
     """The first valid answer wins. Its sender may repeat it."""
-    service.answer(caller, request_id, body.value, body.opened_at)
+    service.answer(caller.acting_for(body.by, body.roles), request_id, body.value, body.opened_at)
     return service.views.request(request_id)
 
 

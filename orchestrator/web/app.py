@@ -1,7 +1,9 @@
 """The application, and the server that runs it."""
 
+import contextlib
 import socket
-from collections.abc import Mapping
+import threading
+from collections.abc import AsyncIterator, Mapping
 from importlib.metadata import version
 
 import uvicorn
@@ -14,9 +16,24 @@ from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
 from orchestrator.web import api
 from orchestrator.web.gate import Gate
-from orchestrator.web.pages import audit, changes, find, inbox, runs, schedules, sign_in, signals, start
+from orchestrator.web.pages import (
+    audit,
+    changes,
+    deciding,
+    find,
+    inbox,
+    items,
+    requests,
+    runs,
+    schedules,
+    sign_in,
+    signals,
+    start,
+)
 from orchestrator.web.refusals import refusal
 from orchestrator.web.service import Service
+
+_BACKLOG_SECONDS = 2
 
 
 def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None = None) -> FastAPI:
@@ -24,6 +41,7 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
     app = FastAPI(
         title="orchestrator",
         version=version("orchestrator"),
+        lifespan=_keeping_up,
         docs_url=None,  # Both viewers load their code from a CDN.
         redoc_url=None,
         redirect_slashes=False,
@@ -33,12 +51,29 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
     app.state.stopping = lambda: False
     app.include_router(api.open_router)
     app.include_router(api.router)
-    for pages in (sign_in, inbox, runs, start, signals, schedules, audit, find, changes):
+    for pages in (sign_in, inbox, requests, deciding, items, runs, start, signals, schedules, audit, find, changes):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (OrchestratorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refusal)
     app.add_middleware(Gate, service=app.state.service)
     return app
+
+
+@contextlib.asynccontextmanager
+async def _keeping_up(app: FastAPI) -> AsyncIterator[None]:
+    """Reads new requests as they open, so that nobody's page has to wait for thousands."""
+    service: Service = app.state.service
+    stop = threading.Event()
+
+    def keep_up() -> None:
+        while not stop.is_set():
+            with contextlib.suppress(OrchestratorError):
+                service.backlog.open(service.displays())
+            stop.wait(_BACKLOG_SECONDS)
+
+    threading.Thread(target=keep_up, name="backlog", daemon=True).start()
+    yield
+    stop.set()
 
 
 def listen(host: str, port: int) -> socket.socket:

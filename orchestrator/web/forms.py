@@ -9,6 +9,7 @@ from starlette.datastructures import FormData
 
 from orchestrator.errors import InvalidAnswerError, WorkflowDataError
 from orchestrator.values.schema import conform
+from orchestrator.values.sensitive import MASK
 from orchestrator.web.parameters import parse_json
 from orchestrator.web.rendering import label
 
@@ -21,6 +22,8 @@ _VERDICTS = {
     ("confirm", "confirmed"): ("Confirm", "Decline"),
     ("accept", "accepted"): ("Accept", "Reject"),
 }
+_DECIDED = {names: (names[1], no) for names, no in zip(_VERDICTS, ("denied", "declined", "rejected"), strict=True)}
+_ASKED_AGAIN = "is sensitive, and was not kept. Enter it again"
 _LIMITS = {"minimum": "at least", "exclusiveMinimum": "above", "maximum": "at most", "exclusiveMaximum": "below"}
 _BLANK = object()
 
@@ -39,6 +42,8 @@ class Field:
     prefilled: bool
     entered: list[str]
     error: str | None = None
+    again: bool = False
+    """A secret was entered, which no page may hold. It must be entered again, or given up."""
 
     @property
     def name(self) -> str:
@@ -60,13 +65,25 @@ class AnswerForm:
         assert self.verdict
         return next(texts for names, texts in _VERDICTS.items() if self.verdict.path[0] in names)
 
-    def read(self, posted: FormData) -> Any:
-        """Also keeps what was entered, to show it again. Raises InvalidAnswerError with every problem."""
+    def read(self, posted: FormData, own: Mapping[str, list[str]] | None = None) -> Any:
+        """Also keeps what was entered, to show it again. Raises InvalidAnswerError with every problem.
+
+        `own` takes the place of what was posted, for any field but the verdict.
+        """
         whole: dict[str, Any] = {}
         problems = {}
         for field in self._all:
-            texts = [text.replace("\r\n", "\n") for text in posted.getlist(field.name) if isinstance(text, str)]
+            given = (
+                own[field.name]
+                if own and field.name in own and field is not self.verdict
+                else posted.getlist(field.name)
+            )
+            texts = [text.replace("\r\n", "\n") for text in given if isinstance(text, str)]
             field.entered = [] if field.secret else texts
+            owed = field.name in posted.getlist("again") and field.name not in posted.getlist("empty")
+            field.again = owed or (field.secret and any(texts))
+            if field.again and not any(texts):
+                problems[".".join(field.path)] = _ASKED_AGAIN
             *parents, name = ("", *field.path)
             holder = whole
             for parent in parents:
@@ -75,7 +92,7 @@ class AnswerForm:
                 if (value := _value(field, texts)) is not _BLANK:
                     holder[name] = value
             except WorkflowDataError as error:
-                problems[".".join(field.path)] = str(error)
+                problems.setdefault(".".join(field.path), str(error))
         try:
             conform(self._schema, whole.get(""))
         except InvalidAnswerError as error:
@@ -83,6 +100,21 @@ class AnswerForm:
         if problems:
             raise InvalidAnswerError("The answer does not fit its schema.", problems)
         return whole[""]
+
+    def fill(self, answer: Any) -> None:
+        """With an earlier answer, in which secrets are masked."""
+        for field in self.fields:
+            value = answer
+            for name in field.path:
+                value = value.get(name) if isinstance(value, dict) else value
+            masked = MASK in json.dumps(value)
+            field.entered, field.again = [] if masked else _texts(field.kind, value), masked
+        self.ask_for_secrets()
+
+    def ask_for_secrets(self) -> None:
+        for field in self.fields:
+            if field.again and not field.error:
+                field.error = f"{field.label} {_ASKED_AGAIN}."
 
     def blame(self, problems: Mapping[str, str]) -> None:
         """Put each problem beside its field, or else above the form."""
@@ -95,6 +127,15 @@ class AnswerForm:
                     break
             else:
                 self.error = f"{path or 'The answer'} {reason}."
+
+
+def verdict_of(answer: Any) -> str | None:
+    """Such as "approved" or "denied", if the answer has a verdict."""
+    for names, (yes, no) in _DECIDED.items():
+        for name in names:
+            if isinstance(answer, dict) and isinstance(answer.get(name), bool):
+                return yes if answer[name] else no
+    return None
 
 
 def _is_verdict(field: Field) -> bool:

@@ -20,7 +20,7 @@ from orchestrator.web.service import Service
 
 COOKIE = "orchestrator_sign_in"
 
-_OPEN = ("/healthz", "/sign-in")
+_OPEN = ("/healthz", "/sign-in", "/sign-in/sso", "/sign-in/callback")
 _READING = ("GET", "HEAD")
 _OPEN_BODY_BYTES = 16 * 2**10
 _BODY_BYTES = 2**20
@@ -40,7 +40,7 @@ def identify(service: Service, request: Request) -> Caller | None:
     scheme, _, secret = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         token = access.by_secret(service.store, secret.strip(), address(request))
-        return Caller(token.name, frozenset(token.roles))
+        return Caller(token.name, frozenset(token.roles), delegate=token.delegate)
     # Only the pages' forms carry a proof of origin, so a cookie changes nothing through the API.
     cookie = request.cookies.get(COOKIE) if is_page(request) or request.method in _READING else None
     if cookie and (holder := access.by_cookie(service.store, cookie)):
@@ -81,7 +81,11 @@ class Gate:
             return None
         if not is_page(request):
             raise HTTPException(401, "Send the header `Authorization: Bearer TOKEN`. See `orchestrator token create`.")
-        back = f"{request.scope['path']}?{request.url.query}".removesuffix("?") if request.method == "GET" else "/"
+        if request.method not in _READING:
+            page = "/" + "".join(request.headers.get("referer", "").split("/", 3)[3:])
+            back = "/" if page == "/decide" else page  # It exists only as the reply to a form.
+            return RedirectResponse(f"/sign-in?{urlencode({'unsent': 1, 'next': back})}", 303)
+        back = f"{request.scope['path']}?{request.url.query}".removesuffix("?")
         return RedirectResponse("/sign-in" if back == "/" else f"/sign-in?{urlencode({'next': back})}", 303)
 
     def _most_bytes(self, request: Request) -> int:
@@ -92,7 +96,7 @@ class Gate:
         if request.method == "POST" and request.scope["path"] in large:
             caller.require("submit")
             return large[request.scope["path"]]
-        return _BODY_BYTES
+        return _BODY_BYTES * (4 if request.scope["path"] == "/decide" else 1)
 
 
 def _limited(request: Request, receive: Receive, most: int) -> Receive:

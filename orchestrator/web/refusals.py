@@ -55,7 +55,14 @@ def refusal(request: Request, error: Exception) -> Response:
         headers["www-authenticate"] = "Bearer"
     response: Response
     if is_page(request):
-        response = render(request, "error", status, title=_TITLES.get(status, HTTPStatus(status).phrase), detail=detail)
+        response = render(
+            request,
+            "error",
+            status,
+            title=_TITLES.get(status, HTTPStatus(status).phrase),
+            detail=detail,
+            resend=status == 503 and request.method == "POST",
+        )
     else:
         response = Response(json.dumps({"detail": detail, "problems": problems}), status, None, "application/json")
     response.headers.update(headers)

@@ -13,9 +13,15 @@ from markupsafe import Markup
 from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
-_STYLE, _SCRIPT = (
-    (resources.files(__package__) / "assets" / name).read_text("utf-8") for name in ("style.css", "page.js")
-)
+from orchestrator.values.display import UNDECLARED, Display, fields_of
+
+
+def _assets(*names: str) -> str:
+    return "\n".join((resources.files(__package__) / "assets" / name).read_text("utf-8") for name in names)
+
+
+_STYLE = _assets("style.css", "tables.css")
+_SCRIPT = '"use strict";\n' + _assets("sending.js", "inbox.js", "page.js")
 _DOTS = (".", "..")
 _INITIALS = {"id", "url", "usd", "eur", "gbp", "iban", "vat", "sku"}
 
@@ -67,6 +73,31 @@ def _columns(rows: list[Any]) -> list[str]:
     return list(dict.fromkeys(key for row in rows for key in row)) if all(isinstance(r, dict) for r in rows) else []
 
 
+def with_money(data: Any, display: Display, outer: dict[str, Any] | None = None) -> Any:
+    """With each declared amount as people write it: `amount_cents: 1250` becomes `amount: "12.50 USD"`."""
+    if not display.money or not isinstance(data, list | dict):
+        return data
+    if isinstance(data, list):
+        return [with_money(item, display, outer) for item in data]
+    fields, shown = (outer or {}) | fields_of(data), {}
+    for name, value in data.items():
+        if amount := display._amount_(fields, name) if name in display.money else None:
+            short = name.removesuffix("_cents")
+            shown[name if short in data else short] = str(amount)
+        else:
+            shown[name] = with_money(value, display, fields)
+    return shown
+
+
+def _as_declared(rows: list[dict[str, Any]], display: Display) -> list[dict[str, Any]]:
+    """With only the declared columns, if there are any."""
+    if not display.columns:
+        return with_money(rows, display)  # type: ignore[no-any-return]
+    names = (*display.columns, "error")
+    picked = ((row, {name: row[name] for name in names if name in row}) for row in rows)
+    return [with_money(cells, display, fields_of(row)) for row, cells in picked]
+
+
 _templates = jinja2.Environment(
     loader=jinja2.PackageLoader("orchestrator.web"),
     autoescape=True,
@@ -75,12 +106,14 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_templates.globals.update(url=url, style=Markup(_STYLE), script=Markup(_SCRIPT))
+_templates.globals.update(url=url, undeclared=UNDECLARED, style=Markup(_STYLE), script=Markup(_SCRIPT))
 _templates.filters.update(
     label=label,
     duration=_duration,
     seconds=lambda seconds: _duration(dt.timedelta(seconds=seconds)),
     columns=_columns,
+    with_money=with_money,
+    as_declared=_as_declared,
     number="{:,}".format,
     json=lambda value: json.dumps(value, indent=2, ensure_ascii=False),
     pairs=dict.items,  # In a template, `value.items` could be the user's own key of that name.

@@ -31,7 +31,7 @@ class StrictRoute(APIRoute):
         async def strictly(request: Request) -> Response:
             # A page that takes no parameter loses nothing by one that a mail program added to its link.
             if known or self.path.startswith("/api/"):
-                _check_query(request, known)
+                check_query(request, known)
             if self.body_field:
                 request = read = _ReadRequest(request.scope, request.receive)
                 if body := await read.body():
@@ -41,7 +41,7 @@ class StrictRoute(APIRoute):
         return strictly
 
 
-def _check_query(request: Request, known: dict[str, bool]) -> None:
+def check_query(request: Request, known: dict[str, bool]) -> None:
     """`known` says of each parameter whether it may be repeated."""
     for name in request.query_params:
         if name not in known:

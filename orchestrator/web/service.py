@@ -1,24 +1,34 @@
 """What the API and the pages both do, on behalf of a caller."""
 
+import collections
 import contextlib
 import dataclasses
 import datetime as dt
+import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from orchestrator.batchfiles.results import results_of
 from orchestrator.client import actions, bulk
-from orchestrator.client.models import Flow, Outcome, Page, Request
+from orchestrator.client.batches import Batch, Batches
+from orchestrator.client.models import Decision, Flow, Outcome, Page, Request, RunSummary
 from orchestrator.client.records import Records
-from orchestrator.errors import InvalidAnswerError, LimitError, NotFoundError
+from orchestrator.errors import ArchiveUnavailableError, InvalidAnswerError, LimitError, NotFoundError
 from orchestrator.settings import Settings
 from orchestrator.store import browsing, queries
 from orchestrator.store.connection import Store
+from orchestrator.store.protocol.keys import ROOT
+from orchestrator.values.display import UNDECLARED, Display
 from orchestrator.values.schema import conform
+from orchestrator.web.backlog import Backlog
+from orchestrator.web.oidc import Provider
 from orchestrator.web.roles import Caller
 
 MOST_CHANGED = 1000
 _FURTHER_READS = (250,) * 8
+_TALLY_SECONDS = 0.04
+_MOST_TALLIES = 10_000
 _ROWS_CHECKED = 200
 _VALUES_CHECKED = 20_000
 # pydantic reads more than its schema admits here: a number as text, a time without its zone.
@@ -40,9 +50,34 @@ class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.views = Records(store, settings, masked=True)
+        self.backlog, self._batches = Backlog(self.views), Batches(self.views)
+        self.provider = Provider(settings) if settings.oidc_issuer else None
+        self._bad: dict[tuple[str, dt.datetime | None], collections.Counter[str]] = {}
 
     def flow(self, name: str) -> Flow | None:
-        return next((flow for flow in self.views.flows() if flow.name == name), None)
+        return self.views.flow(name)
+
+    def displays(self) -> dict[str, Display]:
+        return {flow.name: flow.display for flow in self.views.flows()}
+
+    def batch(self, run_id: str, flow: str) -> Batch | None:
+        return self._batches.of(run_id, self.flow(flow))
+
+    def bad_items(self, runs: Iterable[RunSummary]) -> dict[str, collections.Counter[str]]:
+        """Of the completed ones, by id. Each output is read once, and those that would delay a page are left out."""
+        deadline, displays, found = time.monotonic() + _TALLY_SECONDS, self.displays(), {}
+        if len(self._bad) > _MOST_TALLIES:
+            self._bad = {}
+        for run in runs:
+            bad = self._bad.get((run.id, run.ended_at))
+            if bad is None and run.status == "completed" and time.monotonic() < deadline:
+                with contextlib.suppress(NotFoundError, ArchiveUnavailableError):
+                    record, (result,) = self.views.record(run.id, f"o{ROOT}")
+                    output = self.views.outcome(record, result)[0]
+                    bad = self._bad[run.id, run.ended_at] = results_of(output, displays.get(run.flow, UNDECLARED)).bad
+            if bad is not None:
+                found[run.id] = bad
+        return found
 
     def typed_run_id(self, text: str) -> str:
         """Without the spaces that come with pasting, unless they are part of a run's id."""
@@ -85,7 +120,7 @@ class Service:
         run_id = uuid.uuid4().hex if run_id is None else run_id
         try:
             return run_id, actions.start(
-                self.store, self.settings, flow, input, run_id, by=caller.name, labels=labels, at=at
+                self.store, self.settings, flow, input, run_id, by=caller.name, via=caller.via, labels=labels, at=at
             )
         except NotFoundError as error:
             raise InvalidAnswerError(str(error), {"flow": "is not known to any worker"}) from None
@@ -102,12 +137,22 @@ class Service:
             caller.require(*request.roles or ["review"])
         return request
 
+    def decision(self, caller: Caller, request_id: str) -> Decision:
+        """The request with its answer, if it has one."""
+        for _, found in self.views.decisions([request_id]):
+            if caller.may_read(found):
+                return found
+        request = self.request(caller, request_id)
+        return request if isinstance(request, Decision) else Decision(**dict(request), answer=None, settled_at=None)
+
     def answer(self, caller: Caller, request_id: str, value: Any, opened_at: dt.datetime | None = None) -> None:
         """With `opened_at`, only the question as it was asked then is answered."""
-        request = self.views.request(request_id)
+        self.answer_to(caller, self.views.request(request_id), value, opened_at)
+
+    def answer_to(self, caller: Caller, request: Request, value: Any, opened_at: dt.datetime | None = None) -> None:
         caller.require(*request.roles or ["review"])
         # The roles just checked are those of this asking, and of no later one.
-        actions.answer(self.store, self.settings, request_id, value, caller.name, opened_at or request.opened_at)
+        actions.answer(self.store, self.settings, request, value, caller.name, opened_at, caller.via)
 
     def requests(self, caller: Caller, wanted: RequestFilter, cursor: str | None, limit: int) -> Page[Request]:
         """Open ones, oldest first. One index is read and the other filters are applied to it, so far and no further."""
@@ -125,14 +170,6 @@ class Service:
             after = max(found.values())
         return Page(items=items, next=str(after))
 
-    def count_requests(self, caller: Caller, wanted: RequestFilter) -> int | None:
-        """None where no single index holds the answer."""
-        indexes = _indexes(caller, wanted)
-        filters = sum(map(bool, (wanted.run_id, wanted.flow, wanted.role, _narrowed(caller, wanted))))
-        if wanted.search or filters > 1 or len(indexes) > 1:
-            return None
-        return browsing.count_requests(self.store, indexes[0])
-
 
 def _narrowed(caller: Caller, wanted: RequestFilter) -> bool:
     """Whether the list is cut down to the caller's roles."""
@@ -143,15 +180,10 @@ def _indexes(caller: Caller, wanted: RequestFilter) -> list[str]:
     if wanted.run_id:
         return [f"run:{queries.run_key(wanted.run_id)}"]
     if wanted.role:
-        return _role_indexes({wanted.role})
+        return browsing.role_indexes({wanted.role})
     if _narrowed(caller, wanted):
-        return _role_indexes(set(caller.roles))
+        return browsing.role_indexes(set(caller.roles))
     return [f"flow:{wanted.flow}" if wanted.flow else "all"]
-
-
-def _role_indexes(roles: set[str]) -> list[str]:
-    """A request that names no role is for `review`."""
-    return [f"role:{role}" for role in sorted(roles | {""} if "review" in roles else roles)]
 
 
 def _matches(request: Request, wanted: RequestFilter) -> bool:

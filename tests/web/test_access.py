@@ -7,13 +7,26 @@ import pytest
 from orchestrator.errors import NotFoundError, WorkflowDataError
 from orchestrator.store import access
 from orchestrator.web import api
-from orchestrator.web.pages import audit, changes, find, inbox, runs, schedules, sign_in, signals, start
+from orchestrator.web.pages import (
+    audit,
+    changes,
+    deciding,
+    find,
+    inbox,
+    items,
+    requests,
+    runs,
+    schedules,
+    sign_in,
+    signals,
+    start,
+)
 from tests.web.rig import Site, selection
 
 ROLES = ("submit", "review", "audit", "finance", "operate")
 EVERY, READERS, INBOX = " ".join(ROLES), "submit review audit", "review finance"
 UNCHANGED = {"start", "complete", "fail"}  # What the audit log has of runs that nobody touched.
-OPEN = {"GET /healthz", "GET /sign-in", "POST /sign-in"}
+OPEN = {"GET /healthz", "GET /sign-in", "POST /sign-in", "GET /sign-in/sso", "GET /sign-in/callback"}
 # Each route, the status that it gives, and the roles beside `operate` that may use it.
 ROUTES = {
     "GET /openapi.json": (200, EVERY),
@@ -48,7 +61,12 @@ ROUTES = {
     "GET /api/audit/export": (200, "audit"),
     "GET /": (303, EVERY),
     "POST /sign-out": (303, EVERY),
+    "GET /me": (200, EVERY),
     "GET /inbox": (200, INBOX),
+    "GET /inbox/receipts/{request_id}": (200, EVERY),
+    "GET /api/runs/{run_id}/items/export": (409, READERS),
+    "POST /api/runs/{run_id}/retry-items": (409, "submit"),
+    "POST /runs/{run_id}/retry-items": (409, "submit"),
     "GET /requests/{request_id}": (200, READERS),
     "POST /requests/{request_id}": (303, "review"),
     "POST /decide": (200, INBOX),
@@ -103,7 +121,23 @@ def test_the_table_has_every_route():
     routers = (
         api.open_router,
         api.router,
-        *(page.router for page in (audit, changes, find, inbox, runs, sign_in, start, schedules, signals)),
+        *(
+            page.router
+            for page in (
+                deciding,
+                items,
+                requests,
+                audit,
+                changes,
+                find,
+                inbox,
+                runs,
+                sign_in,
+                start,
+                schedules,
+                signals,
+            )
+        ),
     )
     served = {f"{method} {route.path}" for router in routers for route in router.routes for method in route.methods}
     assert served | {"GET /openapi.json"} == ROUTES.keys() | OPEN

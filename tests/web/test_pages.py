@@ -64,6 +64,7 @@ def test_every_error_stands_beside_its_field_and_entries_are_kept(site):
         "Address: City is required.",
         "Copies must be at least 1.",
         "Extra must be valid JSON.",
+        "Pin is sensitive, and was not kept. Enter it again.",
     ]
     assert run.info().requests == [request]
 

@@ -43,7 +43,7 @@ def test_every_route_refuses_an_unknown_parameter(site):
     for path in (*paths, "/runs", "/inbox", "/audit", "/start"):
         reply = client.get(re.sub(r"{\w+}", "x", path), params={"staus": "failed"})
         assert (path, reply.status_code, "staus" in reply.text) == (path, 422, True)
-    assert "It takes status, " in client.get("/api/runs?state=failed").json()["detail"]
+    assert " status, flow, " in client.get("/api/runs?state=failed").json()["detail"]
     assert client.get("/api/runs?status=failed&status=waiting").status_code == 422
 
 

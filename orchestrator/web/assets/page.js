@@ -1,4 +1,4 @@
-"use strict";
+// Times, the parts that follow a run, and the Start page.
 
 const clock = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
@@ -23,51 +23,47 @@ async function follow(region) {
   while (region.isConnected && region.dataset.live) {
     await new Promise((resolve) => setTimeout(resolve, region.dataset.live * 1000));
     if (document.hidden) continue;
-    const response = await fetch(region.dataset.source ?? location.href).catch(() => null);
-    if (response && (response.redirected || response.status === 404)) return location.reload();
+    const response = await fetch(region.dataset.source ?? location.href, { redirect: "manual" }).catch(() => null);
+    if (response?.status === 404) return location.reload();
+    if (response?.type === "opaqueredirect") document.getElementById("lapsed").hidden = false;
     const text = response?.ok && (await response.text().catch(() => null));
     region.classList.toggle("offline", !text);
     if (!text || !region.isConnected) continue;
     const page = new DOMParser().parseFromString(text, "text/html");
     const focused = document.activeElement.getAttribute("href");
+    const typing = document.activeElement.matches("input[id]") && region.contains(document.activeElement) && document.activeElement;
     update(region, localise(page.getElementById(region.id)));
     region = document.getElementById(region.id);
+    if (typing && !typing.isConnected) {
+      document.getElementById(typing.id)?.replaceWith(typing);
+      typing.focus({ preventScroll: true });
+    }
     if (focused && document.activeElement === document.body) {
       region.querySelector(`[href="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
     }
   }
 }
 
-function watchSelection(all) {
-  const boxes = [...document.querySelectorAll("[name=selected]")];
-  const show = () => {
-    const count = boxes.filter((box) => box.checked).length;
-    all.checked = count > 0 && count === boxes.length;
-    all.indeterminate = count > 0 && count < boxes.length;
-    document.getElementById("count").textContent = count ? `${count} selected` : "";
-    document.getElementById("together").disabled = !count;
-  };
-  all.parentElement.hidden = false;
-  all.addEventListener("change", () => boxes.forEach((box) => (box.checked = all.checked)));
-  document.addEventListener("change", show);
-  addEventListener("pageshow", show);
-}
-
-// A page cannot be sent with a file in its form. So the answer takes this page's place, and the file's field is kept.
-async function upload(form, button) {
+// A page cannot hold a file, and must not hold a secret. So the answer takes this page's place, and those fields stay.
+async function sendInPlace(form, button) {
   const main = document.getElementById("main");
-  const file = form.elements.file;
   const body = new FormData(form, button);
   main.inert = true;
   const response = await fetch(form.action, { method: "POST", body }).catch(() => null);
   const text = await response?.text().catch(() => null);
   main.inert = false;
-  if (response?.redirected) return location.assign(response.url);
+  if (response?.redirected) return response.url.includes("/sign-in?") ? complain("lapsed") : location.assign(response.url);
   const fresh = text && new DOMParser().parseFromString(text, "text/html").getElementById("main");
-  if (!fresh) return alert("The service did not answer, or the file has changed since you chose it. Look under Runs, then choose the file again.");
-  const field = fresh.querySelector("#file");
-  file.ariaInvalid = field?.getAttribute("aria-invalid") ?? null;
-  field?.replaceWith(file);
+  if (!fresh || response.status >= 500) return complain("unconfirmed");
+  if (!fresh.querySelector("#start")) {
+    document.getElementById("refused").textContent = fresh.querySelector("[role=alert]")?.textContent;
+    return complain("refused");
+  }
+  for (const field of [form.elements.file, form.elements.input]) {
+    const twin = fresh.querySelector(`#${field.id}`);
+    field.ariaInvalid = twin.getAttribute("aria-invalid");
+    twin.replaceWith(field);
+  }
   main.replaceWith(fresh);
   enliven(fresh);
 }
@@ -82,30 +78,17 @@ function watchStart(form) {
     if (["flow", "file"].includes(target.name)) document.getElementById("choices")?.remove();
     offerStart();
   });
-  form.addEventListener("submit", (event) => {
-    if (!form.elements.file.files.length) return;
-    event.preventDefault();
-    upload(form, event.submitter);
-  });
   offerStart();
 }
 
 function enliven(root) {
   localise(root);
   root.querySelectorAll("[data-live]").forEach(follow);
-  root.querySelectorAll("#all").forEach(watchSelection);
+  root.querySelectorAll("[data-settled]").forEach(forgetSettled);
+  root.querySelectorAll("[data-draft]").forEach(watchDraft);
+  root.querySelectorAll("#many").forEach(watchSelection);
   root.querySelectorAll("#start").forEach(watchStart);
   root.querySelector("fieldset[aria-invalid] input, [aria-invalid]:not(fieldset), #preview")?.focus();
 }
-
-document.addEventListener("submit", (event) => {
-  const question = event.target.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});
-
-// After an answer the next request moves up under the pointer, where the rest of a double click would land.
-document.addEventListener("click", (event) => {
-  if (event.detail > 1 && event.target.closest(".answer button")) event.preventDefault();
-});
 
 enliven(document);

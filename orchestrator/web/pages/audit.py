@@ -28,4 +28,4 @@ def audit(
         service.views, audit_log.AuditFilter.parse(run_id, by, action, label, since, until), cursor
     )
     filters = {"run_id": run_id, "by": by, "action": action, "label": label, "since": since, "until": until}
-    return render(request, "audit", page=page, filters=filters, cursor=cursor)
+    return render(request, "audit", displays=service.displays(), page=page, filters=filters, cursor=cursor)

@@ -11,8 +11,11 @@ from orchestrator.client import actions, search
 from orchestrator.client.models import ExecutionInfo, RunSummary, Status
 from orchestrator.store import browsing, queries
 from orchestrator.store.protocol.statuses import ENDED
+from orchestrator.values.digest import digest
+from orchestrator.values.display import UNDECLARED
 from orchestrator.web import tree
-from orchestrator.web.pages.posting import Posted, see
+from orchestrator.web.pages.items import items_of
+from orchestrator.web.pages.posting import Posted, see, text
 from orchestrator.web.parameters import Cursor, EntryCursor, Labels, Operator, Reader, RunId, Served
 from orchestrator.web.rendering import render, url
 from orchestrator.web.routing import StrictRoute
@@ -41,10 +44,13 @@ def runs(
 ) -> Response:
     if run_id.strip():
         return see(url("runs", service.typed_run_id(run_id)))
+    page = search.runs(service.views, search.RunFilter.parse(flow, status, label, since, until), cursor, _PAGE)
     return render(
         request,
         "runs",
-        page=search.runs(service.views, search.RunFilter.parse(flow, status, label, since, until), cursor, _PAGE),
+        page=page,
+        bad=service.bad_items(page.items),
+        no_workers=not service.views.workers(),
         cursor=cursor,
         filters={"status": status, "flow": flow, "label": label, "since": since, "until": until},
         statuses=get_args(Status),
@@ -53,11 +59,22 @@ def runs(
 
 
 @router.get("/runs/{run_id}")
-def run(service: Served, _: Reader, request: Request, run_id: RunId, before: EntryCursor = None) -> Response:
+def run(
+    service: Served,
+    _: Reader,
+    request: Request,
+    run_id: RunId,
+    before: EntryCursor = None,
+    outcome: str = "",
+    search: str = "",
+    first: Annotated[int, Query(ge=0)] = 0,
+) -> Response:
     views = service.views
     summary = views.summary(run_id)
     ended = summary.status in ENDED
-    root = views.execution(run_id, longest=None if ended else _LONGEST_LIVE_VALUE)
+    items = items_of(service, summary, outcome, search, first)
+    root = views.execution(run_id, longest=None if ended and not items else _LONGEST_LIVE_VALUE)
+    output = root.output if summary.status == "completed" else None
     record, undoing = views.record(run_id)[0], views.undoing(run_id)
     flow = service.flow(summary.flow)
     messages, earlier = _archived_messages(service, summary) if summary.archived else _messages(service, run_id, before)
@@ -67,7 +84,10 @@ def run(service: Served, _: Reader, request: Request, run_id: RunId, before: Ent
         run=summary,
         ended=ended,
         root=root,
-        results=results_of(root.output if summary.status == "completed" else None),
+        items=items,
+        results=(items and items.batch.results) or results_of(output, flow.display if flow else UNDECLARED),
+        # Sent twice, the form retries once.
+        retry_nonce=digest(record["nonce"], record.get("retried", "")),
         error=record.get("error") or (root.error if summary.status == "failed" else None),
         can_retry=views.can_be_retried(run_id),
         can_undo=views.has_steps_to_undo(run_id),
@@ -143,6 +163,6 @@ def cancel(service: Served, caller: Operator, run_id: RunId, posted: Posted) -> 
 
 
 @router.post("/runs/{run_id}/retry")
-def retry(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    actions.retry(service.store, run_id, caller.name)
+def retry(service: Served, caller: Operator, run_id: RunId, form: Posted) -> Response:
+    actions.retry(service.store, run_id, caller.name, text(form, "nonce")[:64])
     return see(url("runs", run_id))

@@ -12,6 +12,7 @@ from orchestrator.batchfiles.results import results_of
 from orchestrator.client.models import Flow
 from orchestrator.errors import ConflictError, LimitError, WorkflowDataError
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.labels import label_text
 from orchestrator.values.schema import masked, sensitive_names
 from orchestrator.web.pages.posting import Posted, see, text
 from orchestrator.web.parameters import RunId, Served, Submitter, parse_json
@@ -37,6 +38,7 @@ class _Form:
     hidden_rows: str = ""
     incomplete_rows: str = ""
     errors: dict[str, str] = dataclasses.field(default_factory=dict)
+    forgotten: bool = False
     file: BatchFile | None = None
     refusal: BatchFileError | None = None
 
@@ -61,10 +63,11 @@ def start(service: Served, caller: Submitter, request: Request, posted: Posted) 
             return _page(service, request, 200, form, _preview(service, caller, flow, value, seen))
         # The page comes with an id of its own, so that a double click starts one run.
         run_id = form.run_id or text(posted, "proposed_id") or None
-        return see(url("runs", service.start(caller, form.flow, value, run_id)[0]))
+        labels = {"file": label_text(upload.filename)} if upload and upload.filename else None
+        return see(url("runs", service.start(caller, form.flow, value, run_id, labels)[0]))
     except (WorkflowDataError, LimitError, ConflictError) as error:
         if sensitive_names(schema):
-            form.input = ""
+            form.input, form.forgotten = "", bool(form.input)
         if "flow" in getattr(error, "problems", ()) or (flow and flow.problem):
             field = "flow"
         elif isinstance(error, ConflictError) or str(error).startswith("run_id"):
@@ -122,7 +125,7 @@ def _preview(service: Service, caller: Caller, flow: Flow, value: Any, mark: str
 def _forecast(service: Service, run_id: str) -> dict[str, Any]:
     info = service.views.info(run_id)
     no_workers = info.status == "running" and not service.views.workers()
-    return {"run": info, "results": results_of(info.output), "no_workers": no_workers}
+    return {"run": info, "results": results_of(info.output, service.views.display(info.flow)), "no_workers": no_workers}
 
 
 def _page(
@@ -132,4 +135,13 @@ def _page(
     # A preview is reached through the flow that it previews.
     previews = {flow.preview for flow in flows if flow.preview != flow.name} - {form.flow}
     flows = [flow for flow in flows if flow.name not in previews]
-    return render(request, "start", status, flows=flows, form=form, preview=preview, proposed_id=uuid.uuid4().hex)
+    return render(
+        request,
+        "start",
+        status,
+        flows=flows,
+        form=form,
+        preview=preview,
+        proposed_id=uuid.uuid4().hex,
+        no_workers=not service.views.workers(),
+    )
