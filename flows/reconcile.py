@@ -9,6 +9,7 @@ from flows.refunds import attempts, comparison, money, rounds, shop, summary
 from flows.refunds.cases import Doubt, Outcome, Result, sentences
 from flows.refunds.comparison import Difference
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label
 from flows.refunds.nodes import PAYMENT_RETRY, answered, is_last_attempt
 from flows.refunds.payments import PaymentUnavailableError
@@ -142,5 +143,6 @@ def _result(settlement: Settlement, before: Result | None, currency: str, advice
 reconcile = Workflow(
     name="reconcile",
     description="Settles pending and unknown refunds, and reports where the ledger and the payment service differ.",
+    display=REFUNDS,
     edges=[(START, reconcile_refunds)],
 )

@@ -6,6 +6,7 @@ from flows.refund_preview import refund_preview
 from flows.refunds import attempts, shop
 from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import pay, review, routed
 from flows.settle_refund import follow
@@ -78,4 +79,5 @@ refund = Workflow(
         (pay, {Outcome.PENDING.value: follow_pending}),
     ],
     preview=refund_preview.name,
+    display=REFUNDS,
 )

@@ -8,6 +8,7 @@ from flows.refund_preview import refund_batch_preview
 from flows.refunds import attempts, ledger, rows, shop, summary
 from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import PAYMENT_RETRY, pay, review, settled
 from flows.refunds.rows import Ask, Rows
@@ -147,4 +148,5 @@ refund_batch = Workflow(
     description="Decides and pays the refunds of many orders. An order that waits or fails holds up no other.",
     edges=[(START, refund_orders)],
     preview=refund_batch_preview.name,
+    display=REFUNDS,
 )

@@ -8,6 +8,7 @@ from flows.refunds import attempts, money, policy, rows, shop, stripe_service, s
 from flows.refunds.attempts import History
 from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Stage, sentences
 from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds.display import REFUNDS
 from flows.refunds.payments import Payment
 from flows.refunds.rows import Ask, Rows
 from flows.refunds.settings import settings
@@ -90,9 +91,11 @@ refund_batch_preview = Workflow(
     name="refund_batch_preview",
     description="Says what refund_batch would do, and changes nothing.",
     edges=[(START, preview_orders)],
+    display=REFUNDS,
 )
 refund_preview = Workflow(
     name="refund_preview",
     description="Says what refund would do, and changes nothing.",
     edges=[(START, as_batch, preview_orders)],
+    display=REFUNDS,
 )

@@ -63,3 +63,9 @@ def reviewers(amount: Decimal, currency: str = USD) -> tuple[str | None, ...]:
     """The role of each person who must approve; None stands for any reviewer."""
     one_is_enough = currency in THRESHOLDS and amount <= THRESHOLDS[currency].two_people_above
     return (None,) if one_is_enough else TWO_PEOPLE_ROLES
+
+
+def why_two_people(currency: str) -> str:
+    limit = THRESHOLDS.get(currency)
+    cause = f"the amount is above {limit.two_people_above:,} {currency}" if limit else f"the amount is in {currency}"
+    return f"Both {' and '.join(TWO_PEOPLE_ROLES)} must approve, since {cause}"

@@ -49,6 +49,7 @@ def approval(case: Case, role: str | None) -> RequestInput:
             "currency": case.currency,
             "customer_id": case.customer_id,
             "reason": case.reason,
+            **({"two_people": policy.why_two_people(case.currency)} if role else {}),
             **({} if has_service() else {"payment": ONLY_RECORDED}),
         },
         response_schema=_answer_to(case),
