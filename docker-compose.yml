@@ -19,7 +19,7 @@ x-app: &app
     redis: {condition: service_healthy}
 
 x-settings: &settings
-  ORCHESTRATOR_REDIS_URL: redis://:${REDIS_PASSWORD:?set it in .env, see .env.example}@redis:6379/0
+  ORCHESTRATOR_REDIS_URL: ${REDIS_SCHEME:-redis}://:${REDIS_PASSWORD:?set it in .env, see .env.example}@${REDIS_HOSTS:-redis:6379/0}
   ORCHESTRATOR_BROKER_URL: ${ORCHESTRATOR_BROKER_URL:-}
   ORCHESTRATOR_TASK_EVENTS: ${ORCHESTRATOR_TASK_EVENTS:-true}
   ORCHESTRATOR_IN_FLIGHT: ${ORCHESTRATOR_IN_FLIGHT:-500}
@@ -32,6 +32,52 @@ x-health: &health
   retries: 6
   start_period: 60s
 
+# Redis writes who is the primary into these two files, so each is made only once.
+x-replica: &replica
+  <<: *service
+  profiles: [replicas]
+  image: redis:7.4-alpine
+  user: redis
+  command:
+    - sh
+    - -c
+    - >-
+      [ -f /data/redis.conf ] || echo "replicaof redis 6379" > /data/redis.conf;
+      exec redis-server /data/redis.conf --replica-announce-ip "$$NAME"
+      --requirepass "$$REDISCLI_AUTH" --masterauth "$$REDISCLI_AUTH"
+      --appendonly yes --appendfsync always --save ""
+      --maxmemory ${REDIS_MAXMEMORY:-2gb} --maxmemory-policy noeviction
+  stop_grace_period: 30s
+  healthcheck:
+    <<: *health
+    test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
+
+x-sentinel: &sentinel
+  <<: *service
+  profiles: [replicas]
+  image: redis:7.4-alpine
+  user: redis
+  command:
+    - sh
+    - -c
+    - >-
+      [ -f /data/sentinel.conf ] || printf '%s\n' "requirepass $$REDISCLI_AUTH"
+      "sentinel resolve-hostnames yes" "sentinel announce-hostnames yes"
+      "sentinel monitor main redis 6379 2" "sentinel auth-pass main $$REDISCLI_AUTH"
+      "sentinel down-after-milliseconds main 5000" "sentinel failover-timeout main 10000" > /data/sentinel.conf;
+      exec redis-server /data/sentinel.conf --sentinel
+  environment: &redis-password
+    REDISCLI_AUTH: ${REDIS_PASSWORD:?set it in .env, see .env.example}
+  dns_opt: ["timeout:1", "attempts:1"] # a sentinel stands still while it looks up a stopped container
+  depends_on:
+    redis: {condition: service_healthy}
+    replica-1: {condition: service_healthy}
+    replica-2: {condition: service_healthy}
+  stop_grace_period: 10s
+  healthcheck:
+    <<: *health
+    test: [CMD-SHELL, "redis-cli -p 26379 ping | grep -q PONG"]
+
 services:
   redis:
     <<: *service
@@ -40,6 +86,10 @@ services:
       - redis-server
       - --requirepass
       - ${REDIS_PASSWORD:?set it in .env, see .env.example}
+      - --masterauth # for the profile `replicas`, in which a failover makes it a replica
+      - ${REDIS_PASSWORD:?set it in .env, see .env.example}
+      - --replica-announce-ip
+      - redis
       - --appendonly
       - "yes"
       - --appendfsync # nothing is acknowledged before it is on disk
@@ -59,6 +109,12 @@ services:
       <<: *health
       # redis-cli exits with 0 on an error reply too, such as LOADING.
       test: [CMD-SHELL, "redis-cli -p 6379 ping | grep -q PONG"]
+
+  replica-1: {<<: *replica, volumes: ["replica-1:/data"], environment: {<<: *redis-password, NAME: replica-1}}
+  replica-2: {<<: *replica, volumes: ["replica-2:/data"], environment: {<<: *redis-password, NAME: replica-2}}
+  sentinel-1: {<<: *sentinel, volumes: ["sentinel-1:/data"]}
+  sentinel-2: {<<: *sentinel, volumes: ["sentinel-2:/data"]}
+  sentinel-3: {<<: *sentinel, volumes: ["sentinel-3:/data"]}
 
   postgres:
     <<: *service
@@ -136,5 +192,10 @@ services:
 
 volumes:
   redis:
+  replica-1:
+  replica-2:
+  sentinel-1:
+  sentinel-2:
+  sentinel-3:
   postgres:
   data:

@@ -18,7 +18,13 @@ PASSWORDS = {"REDIS_PASSWORD": "r3d1s", "POSTGRES_PASSWORD": "p0stgres", "FLOWER
 
 
 def test_every_service_is_watched_restarted_and_private():
-    assert services().keys() == {"redis", "postgres", "worker", "api", "flower"}
+    assert {name for name, service in services().items() if "profiles" not in service} == {
+        "redis",
+        "postgres",
+        "worker",
+        "api",
+        "flower",
+    }
     for service in services().values():
         assert service["restart"] == "unless-stopped"
         assert service["healthcheck"]["test"] and service["stop_grace_period"]
