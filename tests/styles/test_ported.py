@@ -83,6 +83,16 @@ def test_waits(wait, delays):
     assert [policy.next(0, attempt, ValueError()) for attempt in (1, 2, 3, 4)] == [*delays, None]
 
 
+class Knowing(Workflow):
+    @step
+    async def tell(self, ctx, ev: StartEvent) -> StopEvent:
+        return StopEvent(ctx.flow_run_id)
+
+
+def test_a_step_knows_its_run(h):
+    assert h.start(Knowing, run_id="r-7").result() == "r-7"
+
+
 class Rates(BaseModel):
     vat: int
 

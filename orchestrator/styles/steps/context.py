@@ -43,6 +43,11 @@ class Context(Generic[S]):
         return RunContext._restore_(type(workflow), data)
 
     @property
+    def flow_run_id(self) -> str:
+        """The id of the whole run, as clients, commands and pages know it."""
+        return self._invocation.instance.place.run
+
+    @property
     def idempotency_key(self) -> str:
         """Unique to this step and event. The same on every attempt, after a crash and after an answer."""
         return str(self._invocation.memo["key"])
