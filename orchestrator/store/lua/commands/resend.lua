@@ -6,7 +6,9 @@ local function resend(member)
   local key, id = member:match('(%S+) (%S+)')
   local run = open_run(key)
   local x = run and load(run, id)
-  if x and x.sent then send(x) else call('ZREM', K.sent .. args.queue, member) end
+  if not (x and x.sent) then return call('ZREM', K.sent .. args.queue, member) end
+  add(x, 'sends', 1)
+  post(x)
 end
 
 local members = call('ZRANGEBYSCORE', K.sent .. args.queue, '-inf', '(' .. math.min(args.before, now), 'LIMIT', 0, 100)

@@ -2,10 +2,13 @@
 -- Gives a header, and adds to `out` the spec, the input, and pairs of journal entry and result.
 --include records
 
+local specs = {}
+
 local function describe(x, known, out)
   local run, before = x.run, #out
   local warm = known and known.nonce == run.nonce and known.generation == x.generation
-  out[before + 1] = warm and '' or get(run, 's' .. x.spec)
+  if not warm and not specs[x.spec] then specs[x.spec] = get(run, 's' .. x.spec) end
+  out[before + 1] = warm and '' or specs[x.spec]
   out[before + 2] = warm and '' or get(run, 'i' .. x.id)
   local first, bytes = warm and known.length or 0, 0
   for n = first + 1, math.min(x.journal or 0, first + 1000) do

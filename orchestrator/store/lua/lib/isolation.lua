@@ -54,7 +54,7 @@ local function isolate(what, action)
     for n = #reverts, 1, -1 do call(unpack(reverts[n])) end
     failures[what] = type(problem) == 'table' and problem.err or tostring(problem)
   end
-  stirred_buckets, stirred_runs, stirred_queues = {}, {}, {}
+  stirred_buckets, stirred_runs, stirred_queues, unposted, sizes = {}, {}, {}, {}, {}
   reverts, runs, backlog_changes = {}, {}, {}
   return done
 end

@@ -4,6 +4,7 @@
 local function save_and_reply(result, extra)
   for _, run in pairs(runs) do stirred_runs[run] = next(run.backlog) end
   refill()
+  post_all()
   for _, run in pairs(runs) do
     if run.status == 'running' or run.status == 'waiting' then
       set_run_status(run, (run.requests or run.waits) and not run.active and 'waiting' or 'running')

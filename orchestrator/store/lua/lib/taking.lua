@@ -5,39 +5,44 @@
 local function oldest_message(queue)
   if not config.direct then
     local member, sent = unpack(call('ZRANGE', K.sent .. queue, 0, 0, 'WITHSCORES'))
-    if member then return (member .. ' ' .. sent):match('(%S+) (%S+) (%S+)') end
-    return
+    return (member .. ' ' .. sent):match('(%S+) (%S+) (%S+)')
   end
-  local text = call('LINDEX', broker_queue(queue), -1)
-  if text then return text:match('"body":"%[%[\\"(%w+)\\",\\"([%w_-]+)\\",(%d+)%]') end
+  return call('LINDEX', broker_queue(queue), -1):match('"body":"%[%[\\"(%w+)\\",\\"([%w_-]+)\\",(%d+)%]')
 end
 
--- A record that cannot be read is left to a claim of its own, where it harms no other.
+-- Gives its time, its execution and whether it is out. A record that cannot be read is left to a claim of its own.
 local function oldest(queue)
+  if (config.direct and size_of('LLEN', broker_queue(queue)) or size_of('ZCARD', K.sent .. queue)) == 0 then
+    local x = unposted[queue] and unposted[queue][1]
+    return x and now, x
+  end
   local key, id, sent = oldest_message(queue)
   if not key then return end
   local x = try_load(key, id)
-  return x ~= nil and (x or config.direct) and tonumber(sent), x
+  return x ~= nil and (x or config.direct) and tonumber(sent), x, true
 end
 
 -- Lease up to `most`, calling `keep` with each. While one that runs alone is next, a busy process takes nothing,
 -- from any queue, so that it comes to be free for it. `given` says that this call has given a lease.
 local function take(most, given, keep)
   local function is_brief(x) return x.alone and args.brief[x.spec] and not x.losses and not x.needs end
-  local function must_wait(x)
-    return x and runs_alone(x) and (args.busy or not is_brief(x) and (given or not config.direct))
+  local function must_wait(x, is_out)
+    return x and runs_alone(x) and (args.busy or not is_brief(x) and (given or is_out and not config.direct))
   end
   for _, queue in ipairs((args.busy or given) and args.queues[2] and args.queues or {}) do
-    local sent, x = oldest(queue)
-    if sent and must_wait(x) then return end
+    local sent, x, is_out = oldest(queue)
+    if sent and must_wait(x, is_out) then return end
   end
   local looks = most + 20
   for _, queue in ipairs(args.queues) do
     while most > 0 and looks > 0 do
-      local sent, x = oldest(queue)
+      local sent, x, is_out = oldest(queue)
       if not sent then break end
-      if must_wait(x) then return end
-      if config.direct then call('RPOP', broker_queue(queue)) end
+      if must_wait(x, is_out) then return end
+      if is_out and config.direct then
+        call('RPOP', broker_queue(queue))
+        add(sizes, broker_queue(queue), -1)
+      end
       looks = looks - 1
       if may_run(x, sent) then
         keep(x)
