@@ -49,7 +49,7 @@ async def take_return(ctx: Context, node_input: OrderId) -> Result:
     if case.stage is Stage.CLOSED:
         return case.result()
     try:
-        await ctx.wait_for_signal(SIGNAL, case.order_id, schema=Parcel | None, timeout=timedelta(days=PARCEL_DAYS))
+        await ctx.wait_for_signal(SIGNAL, case.order_id, schema=Parcel, timeout=timedelta(days=PARCEL_DAYS))
     except TimeoutError:
         return case.closed(Outcome.DENIED, f"The parcel did not arrive within {PARCEL_DAYS} days").result()
     if case.stage is Stage.MANUAL_REVIEW and (case := await ctx.run_node(review, case)).stage is Stage.CLOSED:

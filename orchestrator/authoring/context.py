@@ -7,7 +7,7 @@ import json
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from random import Random
-from typing import TYPE_CHECKING, Any, Protocol, TypedDict, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypedDict, TypeVar, Unpack, overload
 
 from orchestrator.artifacts import Artifacts
 from orchestrator.authoring.content import Content, Part, is_content
@@ -45,6 +45,7 @@ class _StartOptions(TypedDict, total=False):
     user_id: str | None
     at: dt.datetime | None
     labels: dict[str, str] | None
+    priority: Literal["high", "normal", "low"]
 
 
 class Context:

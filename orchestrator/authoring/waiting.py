@@ -1,6 +1,7 @@
 """A parent's wait for a signal."""
 
 import json
+import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,6 +17,7 @@ from orchestrator.values.schema import check_schema, conform
 from orchestrator.values.spans import CENTURY_MS, milliseconds
 
 SIGNAL = "(signal)"
+_UNFIT_FOR_A_PATH = re.compile(r"[^\w.-]")
 
 
 async def wait_for_signal(instance: Instance, name: str, key: str | None, schema: Any, timeout: Any) -> Any:
@@ -52,8 +54,9 @@ async def wait_for_signal(instance: Instance, name: str, key: str | None, schema
 def _child(instance: Instance, wait: Wait, delay: int) -> Child:
     """It has a custom id, so a parent that starts over gets the signals that it took, which will not come again."""
     awaited = digest(wait.name, wait.key)
-    instance.waits[awaited] += 1
-    run_id = f"{awaited[:8]}.{instance.waits[awaited]}"
+    stem = f"{_UNFIT_FOR_A_PATH.sub('_', wait.name)[:40]}-{awaited[:10]}"
+    instance.waits[stem] += 1
+    run_id = f"{stem}-{instance.waits[stem]}"
     shown = dumps({"name": wait.name, "key": wait.key})
     return Child(SIGNAL, digest(SIGNAL, awaited, run_id), run_id, input=shown, delay_ms=delay, wait=wait)
 

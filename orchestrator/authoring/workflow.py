@@ -59,7 +59,8 @@ class Workflow(BaseNode):
         return None
 
     def _parts_(self) -> dict[str, BaseNode]:
-        return {name: node for name, node in self._graph_.nodes.items() if node is not START}
+        nodes = {name: node for name, node in self._graph_.nodes.items() if node is not START}
+        return nodes | {"(undo)": self.undo} if isinstance(self.undo, BaseNode) else nodes
 
     def _flow_input_type_(self) -> Any:
         """What a run of this flow takes, as far as the code says."""

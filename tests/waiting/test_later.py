@@ -52,7 +52,8 @@ def runs(h):
 
 
 def test_a_run_from_a_flow_outlives_its_starter_and_binds_the_same_person(h):
-    other = h.run(h.start(starter, {"flow": "asking"}, by="Ana").result())
+    other = h.run(h.start(starter, {"flow": "asking", "priority": "low", "labels": {"a": "b"}}, by="Ana").result())
+    assert other.info().labels == {"a": "b"}
     (request,) = other.wait().requests
     with pytest.raises(NotAllowedError, match="started this run"):
         h.answer(request.id, "yes", by="ana")

@@ -22,6 +22,7 @@ from orchestrator import (
     SignalNode,
     Workflow,
     WorkflowDataError,
+    drawing,
     node,
 )
 from orchestrator.store import parked
@@ -261,3 +262,15 @@ def test_the_asynchronous_client(h):
 
     run = h.start(notes, 1)
     assert (asyncio.run(use()), run.result()) == ((True, 2), ["1"])
+
+
+def test_a_paused_run_keeps_its_signal(h):
+    run = waiting(h)
+    run.pause(), h.signal("parcel", {"grams": 1}, key="A"), h.skip(5)
+    assert run.info().status != "completed"
+    run.resume()
+    assert run.result() == 1
+
+
+def test_the_graph_is_drawn(h):
+    assert "arrival" in drawing.svg(graph._outline_()) and "arrival" in drawing.mermaid(graph._outline_())

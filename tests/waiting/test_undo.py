@@ -6,7 +6,7 @@ import contextlib
 import pytest
 from pydantic import BaseModel
 
-from orchestrator import START, ConflictError, Context, RequestInput, RetryConfig, Undo, Workflow, node
+from orchestrator import START, ConflictError, Context, Limit, RequestInput, RetryConfig, Undo, Workflow, node
 from orchestrator.testing._worker import Crash
 from tests.faults import rig
 from tests.support.cluster import KEYS
@@ -80,12 +80,24 @@ def take(order: Order) -> Order:
     return order
 
 
+def sweep_up(node_input: Undo):
+    story.append(f"swept {node_input.output}")
+
+
 def fail(node_input):
     raise KeyError
 
 
 order = Workflow(name="order", edges=[(START, in_turn)])
 typed = Workflow(name="typed", edges=[(START, take, fail)])
+lock = Limit("lock", concurrency=1)
+locked = Workflow(
+    name="locked", edges=[(START, Workflow(name="inner", edges=[(START, take, ask, fail)], limits=[lock]))]
+)
+greedy = Workflow(name="greedy", edges=[(START, node(act, undo=node(take_back, limits=[lock])), fail)], limits=[lock])
+inline = Workflow(
+    name="inline", edges=[(START, Workflow(name="part", edges=[(START, act)], undo=node(sweep_up, queue="back")), fail)]
+)
 items = Workflow(name="items", edges=[(START, node(act, parallel_worker=True, max_parallel_workers=1))])
 
 
@@ -227,3 +239,35 @@ def test_an_undo_must_be_a_node():
     for wrong in ("take_back", lambda undo: None):
         with pytest.raises(ValueError, match="top level of a module"):
             node(plain, undo=wrong)
+
+
+@pytest.mark.parametrize("cancelled", [False, True])
+def test_a_lock_is_held_until_the_undoing_is_over(h, cancelled):
+    first = h.start(locked, {"cents": 1})
+    (request,) = first.wait().requests
+    h.start(locked, {"cents": 2})
+    first.cancel(undo=True) if cancelled else h.answer(request.id, "yes")
+    h.skip(5)
+    assert len(h.calls(take)) == 1
+    h.answer(first.info().requests[0].id, "yes")
+    h.skip(5)
+    assert len(h.calls(take)) == 2
+
+
+def test_an_undo_that_asks_for_that_lock_says_so(h):
+    run = h.start(greedy, "a")
+    assert "would wait for ever for the limit lock" in run.wait().error
+    h.skip(1), run.retry()
+    assert (run.wait().undone, story) == (1, ["a", "-a"])
+
+
+def test_a_graph_may_be_a_step_and_its_undo_may_have_a_queue(h):
+    assert (h.start(inline, "a").wait().undone, story) == (2, ["a", "-a", "swept A"])
+
+
+def test_nothing_is_undone_while_the_run_is_paused(h):
+    run = h.start(order, ["a", "ask"])
+    run.wait(), run.pause(), run.cancel(undo=True), h.skip(5)
+    assert story == ["a"]
+    run.resume()
+    assert (run.wait().status, story) == ("cancelled", ["a", "-a"])

@@ -13,6 +13,13 @@ local function still_acts_below(x)
   return found
 end
 
+-- A lock covers the undoing of what was done under it.
+local function is_being_undone(x)
+  local link = x.to_undo and x.status ~= 'completed' and not has_ended(x.run) and x
+  while link and not link.undoing do link = parent_of(link) end
+  return link
+end
+
 -- A permit whose holder has ended, or is gone, or was moved by a worker of the first release, which knows no permits.
 local function check_holder(member)
   local key, id = member:match('(%S+) (%S+)')
@@ -20,7 +27,7 @@ local function check_holder(member)
   local x = run and load(run, id)
   if not x or not x.permit then
     permits.give_back(member)
-  elseif x.journal and has_ended(x) and still_acts_below(x) then
+  elseif x.journal and has_ended(x) and (still_acts_below(x) or is_being_undone(x)) then
     waiters.look_later(x, 100)
   elseif has_ended(x) or not (x.journal or x.status == 'running') then
     permits.free(x)

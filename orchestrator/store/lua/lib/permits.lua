@@ -72,10 +72,13 @@ function permits.needs(x) return x.needs:gmatch('(%S+)=(%S+)') end
 -- A parent that goes on with an attempt needs nothing more.
 function permits.has_begun(x) return x.journal and x.permit == x.generation and not x.stamp end
 
+-- An undo works under the locks of its step's ancestors.
+function permits.above(x) return parent_of(x.undoes and load(x.run, x.undoes) or x) end
+
 -- Why no wait could ever help x, if that is so.
 function permits.why_never(x)
   for bucket, cost in permits.needs(x) do
-    local rule, above, link = permits.rule(bucket), 0, parent_of(x)
+    local rule, above, link = permits.rule(bucket), 0, permits.above(x)
     if rule.rate and tonumber(cost) > rule.rate then
       return string.format('costs %s, but the limit %s allows only %.14g in %.14g s. Split the work or raise the rate',
         cost, rule.name, rule.rate, rule.per_ms / 1000)
@@ -86,7 +89,7 @@ function permits.why_never(x)
         return string.format('would wait for ever for the limit %s, which its own ancestor %s holds. Put the limit ' ..
           'on only one of them', rule.name, link.name)
       end
-      link = parent_of(link)
+      link = permits.above(link)
     end
   end
 end

@@ -99,7 +99,8 @@ function waiters.moved(x, before)
   elseif x.permit and not x.journal then
     permits.free(x)
   elseif x.permit and has_ended(x) then
-    if x.open or x.run.stopping or x.run.reaping then waiters.look_later(x, 0) else permits.free(x) end
+    local may_be_undone = x.to_undo and x.status ~= 'completed'
+    if x.open or x.run.stopping or x.run.reaping or may_be_undone then waiters.look_later(x, 0) else permits.free(x) end
   end
 end
 
