@@ -1,4 +1,4 @@
-"""Agents as durable nodes. pydantic-ai is imported by the first model call, not by declaring an agent."""
+"""Agents as durable nodes. pydantic-ai is imported by a worker that serves one, not by declaring an agent."""
 
 from orchestrator.agents.agent import Agent
 from orchestrator.agents.errors import ModelError

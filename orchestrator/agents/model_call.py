@@ -14,6 +14,7 @@ from orchestrator.authoring.convert import convert
 from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.nodes import BaseNode
 from orchestrator.authoring.retry import RetryConfig
+from orchestrator.settings import Settings
 
 
 class _Retry(RetryConfig):
@@ -39,6 +40,13 @@ class ModelCall(BaseNode):
 
     def _identity_(self) -> str:
         return "model call"
+
+    def _warm_up_(self, settings: Settings) -> None:
+        if named := self._agent_.model or settings.model:
+            from orchestrator.agents import conversation, provider  # noqa: F401
+
+            if isinstance(named, str):
+                provider.warm_up(named)
 
     def _start_(self, instance: Instance, arguments: dict[str, Any]) -> Coroutine[Any, Any, None]:
         return self._request(instance, arguments["node_input"])

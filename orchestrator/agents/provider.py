@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import re
+import threading
 import traceback
 from collections.abc import AsyncIterator, Iterator
 from typing import Any
@@ -12,6 +13,7 @@ from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelResponse
 from pydantic_ai.models import Model, ModelRequestParameters, infer_model
+from pydantic_ai.providers import infer_provider_class
 
 from orchestrator.agents.errors import ModelError
 from orchestrator.errors import NodeTimeoutError
@@ -21,6 +23,12 @@ DEFAULT_TIMEOUT = 300.0
 _FAMILIES = {"gemini-": "google", "claude-": "anthropic", r"gpt-|o\d": "openai"}
 _LONGEST_DETAIL = 500
 _OWN_ERRORS = (exceptions.AgentRunError, exceptions.UserError, exceptions.FallbackExceptionGroup)
+_BUILT_OFFLINE = ("google", "anthropic", "openai", "openai-chat")  # others may ask a cloud for credentials
+
+_Environment = frozenset[tuple[str, str]]
+_unused: dict[tuple[str, _Environment], Model] = {}
+"""They have no connections yet, so they can cross a fork."""
+_local = threading.local()
 
 
 def full_name(name: str) -> str | None:
@@ -34,13 +42,20 @@ def full_name(name: str) -> str | None:
     return name
 
 
+def warm_up(name: str) -> None:
+    """Does what only a first call would have to, and reaches no server. Call before the pool forks."""
+    provider = (full_name(name) or "").partition(":")[0]
+    if provider not in _BUILT_OFFLINE:
+        infer_provider_class(provider)
+    elif (key := (name, _environment())) not in _unused:
+        _unused[key] = _named(name, "")
+
+
 @contextlib.asynccontextmanager
 async def connect(given: str | Model, agent: str, timeout: float | None) -> AsyncIterator[Model]:
-    """A named model's connections are closed afterwards. An object's are its owner's."""
-    model = _named(given, agent) if isinstance(given, str) else given
+    model = _kept(given, agent) if isinstance(given, str) else given
     try:
-        async with model if model is not given else contextlib.nullcontext():
-            yield model
+        yield model
     except (TimeoutError, exceptions.ModelTimeoutError):
         seconds = timeout or DEFAULT_TIMEOUT
         failure: Exception = NodeTimeoutError(agent, seconds, f"{agent} had no reply from its model in {seconds:g} s")
@@ -68,6 +83,23 @@ async def request(
     given: Any = settings | {"max_retries": 0, "timeout": seconds}
     async with asyncio.timeout(seconds):
         return await model_request(model, messages, model_settings=given, model_request_parameters=parameters)
+
+
+def _kept(name: str, agent: str) -> Model:
+    """One client for all the calls on an event loop: making one blocks the loop for longer than a call does."""
+    environment = _environment()  # A client has read its address and key there, and a test may change them.
+    place = os.getpid(), asyncio.get_running_loop(), environment
+    if getattr(_local, "place", None) != place:
+        _local.place, _local.models = place, {}
+    models: dict[str, Model] = _local.models
+    if name not in models:
+        models[name] = _unused.pop((name, environment), None) or _named(name, agent)
+    return models[name]
+
+
+def _environment() -> _Environment:
+    """Less what a pool sets in its processes."""
+    return frozenset(item for item in os.environ.items() if not item[0].startswith(("_", "CELERY", "celery", "FORKED")))
 
 
 def _named(name: str, agent: str) -> Model:

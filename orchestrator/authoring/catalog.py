@@ -13,11 +13,12 @@ A spec has the address under "node", or under "limited" (see worker/needs.py). R
 what `load` found. It never imports.
 """
 
+import contextlib
 import functools
 import itertools
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any
 
@@ -36,6 +37,7 @@ from orchestrator.authoring.undo import Undoer
 from orchestrator.authoring.workflow import Workflow, flow_input_type
 from orchestrator.errors import MissingCodeError, WorkflowDataError
 from orchestrator.replay.loop import order_as_completed
+from orchestrator.settings import Settings
 from orchestrator.store.protocol.records import LimitRule
 from orchestrator.values.classes import class_path, loaded_class
 from orchestrator.values.codec import Packed, first_form, pack, unpack
@@ -176,6 +178,13 @@ class Catalog:
             nodes += (parts := set(node._parts_().values()) - seen)
             seen |= parts
         return nodes
+
+    def warm_up(self, settings: Settings, serves: Callable[[str | None], bool]) -> None:
+        """For the nodes whose queue the worker `serves`."""
+        for node in self._all_nodes():
+            if serves(node.queue):
+                with contextlib.suppress(Exception):  # The node meets it again when it runs, and reports it then.
+                    node._warm_up_(settings)
 
     @functools.cached_property
     def warnings(self) -> list[str]:

@@ -14,6 +14,7 @@ from orchestrator.authoring.instance import Instance
 from orchestrator.authoring.limits import Limit, Limits
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.errors import LimitError, StateSchemaError, WorkflowDataError
+from orchestrator.settings import Settings
 from orchestrator.values.failures import after_the_body
 
 # Not any callable: a record can name a class, and must not be able to have it called.
@@ -143,6 +144,9 @@ class BaseNode(Definition):
         if not self.limits or self.parallel_worker:
             return []
         return [limit for _, limit in members("", self.limits) if isinstance(limit, Limit)]
+
+    def _warm_up_(self, settings: Settings) -> None:
+        """Do, before a worker's pool forks, what would slow the first execution."""
 
     def _parts_(self) -> dict[str, "BaseNode"]:
         """The nodes that this one holds, under labels that are the same in every process."""

@@ -60,6 +60,7 @@ class Seen:
     body: dict
     headers: dict
     at: float
+    port: int
 
     def content(self, role):
         return [message["content"] for message in self.body["messages"] if message["role"] == role]
@@ -76,8 +77,10 @@ class Seen:
 class ModelServer(ThreadingHTTPServer):
     """Use as a context manager. A step of the script is an answer, or a function from the request to one."""
 
-    def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+    request_queue_size = 1024
+
+    def __init__(self, keep_alive=False):
+        super().__init__(("127.0.0.1", 0), _KeepingHandler if keep_alive else _Handler)
         self.root = f"http://127.0.0.1:{self.server_port}"
         self.url = f"{self.root}/v1"
         self._lock = threading.Lock()
@@ -105,10 +108,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         headers = {name.lower(): value for name, value in self.headers.items()}
-        answer = self.server.answer(Seen(self.path, body, headers, time.monotonic()))
+        answer = self.server.answer(Seen(self.path, body, headers, time.monotonic(), self.client_address[1]))
         if answer.gate:
             answer.gate.wait(120)
         if answer.body is None:
+            self.close_connection = True
             return
         kind, text = "application/json", json.dumps(answer.body)
         if isinstance(answer.body, list):
@@ -124,6 +128,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *arguments):
         pass
+
+
+class _KeepingHandler(_Handler):
+    protocol_version = "HTTP/1.1"
+
+    def handle(self):
+        with contextlib.suppress(ConnectionError):
+            super().handle()
 
 
 def point_at(cluster, url, **env):

@@ -45,6 +45,7 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
                     queues.select_add(queues.get(name) or queues.new_missing(name))
             queues.deselect([keys.INBOUND_QUEUE])  # Celery's consumer would drop start messages as unknown tasks.
             shared.queues = move_to_namespace(app, shared)
+            shared.catalog.warm_up(shared.settings, lambda queue: (queue or keys.DEFAULT_QUEUE) in shared.queues)
             shared.watched.set(app.conf.worker_send_task_events)
         except OrchestratorError as error:  # Celery would log an Exception here, and start all the same.
             raise SystemExit(str(error)) from None
