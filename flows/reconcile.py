@@ -11,6 +11,7 @@ from flows.refunds.comparison import Difference
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label
+from flows.refunds.limits import payments
 from flows.refunds.nodes import PAYMENT_RETRY, answered, is_last_attempt
 from flows.refunds.payments import PaymentUnavailableError
 from flows.refunds.settings import settings
@@ -45,7 +46,7 @@ def list_unsettled() -> list[str]:
         return attempts.unsettled(connection)
 
 
-@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
+@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True, limits=[payments])
 def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     """Takes an order's id, or a doubt that a person has answered."""
     order_id = node_input if isinstance(node_input, str) else node_input.order_id

@@ -10,9 +10,9 @@ from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, sen
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label, labelled
+from flows.refunds.limits import PAYS_APART, payments
 from flows.refunds.nodes import PAYMENT_RETRY, pay, review, settled
 from flows.refunds.rows import Ask, Rows
-from flows.refunds.settings import settings
 from flows.refunds.summary import Summary
 from flows.settle_refund import follow
 from orchestrator import START, Context, Workflow, node
@@ -25,13 +25,13 @@ class BatchResult(Summary):
     items: list[Result]
 
 
-@node(retry_config=PAYMENT_RETRY, threaded=True)
+@node(retry_config=PAYMENT_RETRY, threaded=True, limits=[] if PAYS_APART else [payments])
 def process_order(ctx: Context, node_input: str | Ask) -> Case:
-    """Decides, and pays an automatic refund in the same task, unless payments have workers of their own."""
+    """Decides, and pays an automatic refund in the same task, unless payments have workers or a pace of their own."""
     order_id, ask = (node_input, None) if isinstance(node_input, str) else (node_input.order_id, node_input)
     label(ctx, order_id)
     case = ledger.open_case(order_id, ctx.idempotency_key, ask)
-    pays = case.stage is Stage.AUTO_APPROVE and settings.payments_queue is None
+    pays = case.stage is Stage.AUTO_APPROVE and not PAYS_APART
     return labelled(ctx, settled(ctx, case) if pays else case)
 
 

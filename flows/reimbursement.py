@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import BaseModel
 from sqlalchemy import Column, Connection, Integer, MetaData, Table, Text, select
 
-from flows.refunds import payments, url_service
+from flows.refunds import limits, payments, url_service
 from flows.refunds.database import SHOP_RETRY, writing
 from flows.refunds.nodes import PAYMENT_RETRY
 from flows.refunds.settings import settings
@@ -77,7 +77,7 @@ class Reimbursement(GraphAutoma):
         else:
             self.ferry_to("report", claim, "declined")
 
-    @worker(retry_config=PAYMENT_RETRY, queue=settings.payments_queue)
+    @worker(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, limits=[limits.payments])
     def pay(self, claim: Claim) -> None:
         """The payment's key is made from the claim, so a second run or attempt cannot pay again."""
         cents = int(claim.amount_usd * 100)

@@ -24,13 +24,14 @@ class _Scrape(Collector):
         found, archive = self._found, self._found.archive
         for name, field, meaning in (
             ("backlog", "backlog", "Executions that are due and wait for a slot."),
-            ("oldest_due_seconds", "oldest_seconds", "How long the oldest unclaimed message has waited."),
+            ("oldest_due_seconds", "oldest_seconds", "The longest that a run with work due has waited for a slot."),
             ("slots", "slots", "Slots of the live workers that serve the queue."),
         ):
             yield _family(name, meaning, ["queue"], {(q,): getattr(load, field) for q, load in found.queues.items()})
         yield _family("runs", "Stored runs.", ["flow", "status"], found.runs)
         requests = {(flow,): count for flow, count in found.open_requests.items()}
         yield _family("open_requests", "Requests that wait for a person.", ["flow"], requests)
+        yield from self._limits()
         node = ["flow", "node"]
         yield _family("node_retries", "Failed attempts that were retried.", node, found.retries, CounterMetricFamily)
         yield _family("node_failures", "Executions that failed for good.", node, found.failures, CounterMetricFamily)
@@ -51,6 +52,23 @@ class _Scrape(Collector):
         ):
             if value is not None:
                 yield _family(name, meaning, [], {(): value})
+
+    def _limits(self) -> Iterator[Metric]:
+        rows = {
+            name: {"running": load.running, "waiting": load.waiting, "paused": False, **load.rule}
+            | {"per_seconds": load.rule["per_ms"] / 1000}
+            for name, load in self._found.limits.items()
+        }
+        for field, meaning in (
+            ("running", "Executions that hold a permit of the limit."),
+            ("waiting", "Executions under the limit that it, or another of their limits, holds up."),
+            ("paused", "Whether an operator has paused the limit."),
+            ("concurrency", "How many may run at once, for each key."),
+            ("rate", "What may begin in a period, for each key."),
+            ("per_seconds", "That period."),
+        ):
+            values: dict[Any, Any] = {(name,): row[field] for name, row in rows.items() if field in row}
+            yield _family(f"limit_{field}", meaning, ["limit"], values)
 
 
 def _family(

@@ -8,6 +8,7 @@ from flows.refunds import attempts, ledger, money, policy, questions
 from flows.refunds.cases import Case, Doubt, Interruption, Outcome, Result, Stage, sentences
 from flows.refunds.database import PASSING_ERRORS
 from flows.refunds.labels import label, labelled
+from flows.refunds.limits import REFUND_LIMITS
 from flows.refunds.payments import PaymentUnavailableError
 from flows.refunds.questions import EXPIRED, Answer, Finding
 from flows.refunds.settings import settings
@@ -55,7 +56,7 @@ async def review(ctx: Context, node_input: Case) -> Case:
     return routed(ctx, await _reviewed(ctx, node_input))
 
 
-@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True)
+@node(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, threaded=True, limits=REFUND_LIMITS)
 def pay(ctx: Context, node_input: Case) -> Case:
     case = routed(ctx, settled(ctx, node_input))
     if case.outcome is Outcome.PENDING:

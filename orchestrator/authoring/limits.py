@@ -95,6 +95,17 @@ Limits = Annotated[
 ]
 
 
+def without_functions(limits: Sequence[Limit] | Limit | None, owner: str) -> Sequence[Limit] | Limit | None:
+    """For a method of another style, whose node's input is the library's own."""
+    for limit in [limits] if isinstance(limits, Limit) else limits or ():
+        if isinstance(limit, Limit) and (limit.key or limit.cost):
+            raise LimitError(
+                f"The limit {limit.name} has a key or a cost, which {owner} has no single input for. Put it on a "
+                "node that this calls."
+            )
+    return limits
+
+
 def one_of_each(declared: list[tuple[str, Limit]]) -> dict[str, Limit]:
     """By name, from pairs of a place and the limit there. Refuses two of one name that disagree."""
     first: dict[str, tuple[str, Limit]] = {}

@@ -67,6 +67,7 @@ class _Follower:
                     record, _ = self._views.record(self._run_id)
                     run = self._views.summary(self._run_id)
                     workers = self._views.workers()
+                    held_back = hints.held_back(self._connection, run)
                     self._relay(progress)
                     if info := self._settled(run):
                         self._relay(progress)
@@ -77,7 +78,10 @@ class _Follower:
                     now: str | None = f"Lost touch with Redis. Trying again for {_OUTAGE_SECONDS} s."
                 else:
                     reached = time.monotonic()
-                    now = self._run_workers.review(workers, record.get("sent") or ())
+                    now = (
+                        self._run_workers.review(workers, [*record.get("sent", ()), *record.get("backlog", ())])
+                        or held_back
+                    )
                     progress.update(run, self._run_workers.ready)
                 if now and now != trouble:
                     progress.note(now)

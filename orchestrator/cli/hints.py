@@ -23,6 +23,20 @@ def carry_on(run: "RunSummary") -> str:
     return command("run", run.flow, "--run-id", run.id)
 
 
+def paused(run_id: str) -> str:
+    return f"The run {run_id} is paused. To go on: {about('resume', run_id)}"
+
+
+def held_back(connection: Connection, run: "RunSummary") -> str | None:
+    """Why a run that is being followed may stand still."""
+    if run.paused:
+        return paused(run.id)
+    for limit in connection.client.limits():
+        if limit.paused and limit.waiting:
+            return f"The limit {limit.name} is paused. To go on: {command('limits', 'resume', limit.name)}"
+    return None
+
+
 def no_worker() -> str:
     return f"No worker is running. Start one: {command('worker')}"
 

@@ -83,6 +83,8 @@ def print_tree(run_id: str, root: Branch, width: int | None) -> None:
 
 
 def _facts(x: ExecutionInfo) -> Iterator[str]:
+    if x.limit:
+        yield f"waits for the limit {x.limit}"
     if x.undone:
         yield "UNDONE"
     if x.started_at:

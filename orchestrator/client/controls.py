@@ -7,7 +7,6 @@ import math
 import numbers
 from typing import Any
 
-from orchestrator.client.actions import check_name
 from orchestrator.client.models import LimitInfo, LimitValues
 from orchestrator.client.views import no_such_run
 from orchestrator.errors import ConflictError, NotFoundError, WorkflowDataError
@@ -16,6 +15,7 @@ from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands, limiting
 from orchestrator.store.protocol.records import LimitRule
 from orchestrator.values.digest import dumps
+from orchestrator.values.names import check_name
 
 
 def all_limits(store: Store) -> list[LimitInfo]:
@@ -31,6 +31,13 @@ def all_limits(store: Store) -> list[LimitInfo]:
         )
         for name, load in limits.read(store).items()
     ]
+
+
+def limit(store: Store, name: str) -> LimitInfo:
+    for found in all_limits(store):
+        if found.name == name:
+            return found
+    raise no_such_limit(store, name)
 
 
 def _values(rule: LimitRule) -> dict[str, Any]:
@@ -50,7 +57,7 @@ def set_limit(
     name: str,
     rate: float | decimal.Decimal | None = None,
     per: float | dt.timedelta | None = None,
-    concurrency: int | None = None,
+    concurrency: float | None = None,
     paused: bool | None = None,
     by: str | None = None,
 ) -> None:

@@ -243,6 +243,12 @@ class LimitValues(_View):
     """Seconds."""
     concurrency: int | None
 
+    def allows(self) -> str:
+        """In words."""
+        period = "a second" if self.per == 1 else "a day" if self.per == 86400 else f"in {self.per:,.12g} s"
+        parts = [self.rate and f"{self.rate:,.14g} {period}", self.concurrency and f"{self.concurrency:,} at once"]
+        return ", ".join(part for part in parts if isinstance(part, str)) or "any number"
+
 
 class LimitInfo(LimitValues):
     """What holds now, for each key. The counts are of all keys together."""

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
-from orchestrator.store import archiving, queries
+from orchestrator.store import archiving, limits, queries
 from orchestrator.store.connection import Store
-from orchestrator.store.protocol import keys
+from orchestrator.store.protocol import keys, limiting
 from orchestrator.store.protocol.statuses import RUN_STATUSES
 
 
@@ -26,6 +26,7 @@ class Gauges:
     retries: dict[tuple[str, str], int]
     """By flow and node, as `failures` is."""
     failures: dict[tuple[str, str], int]
+    limits: dict[str, limits.Load]
     stuck: int
     workers: int
     busy_slots: int
@@ -60,7 +61,7 @@ def read(store: Store) -> Gauges:
         loads = {
             queue: QueueLoad(
                 backlog=out + backlogs.get(queue, 0),
-                oldest_seconds=age(_lowest(redis, store.keys.sent + queue)),
+                oldest_seconds=age(_waiting_since(store, queue)),
                 slots=sum(about["slots"] for about in workers if queue in about["queues"]),
             )
             for queue, out in zip(queues, sent, strict=True)
@@ -76,6 +77,7 @@ def read(store: Store) -> Gauges:
             oldest_request_seconds=age(first[0][1]["opened"] if first else None),
             retries=_by_node(stats, "retries"),
             failures=_by_node(stats, "failures"),
+            limits=limits.read(store),
             stuck=redis.zcard(f"{store.keys.runs}stuck:"),
             workers=len(workers),
             busy_slots=sum(len({slot.rpartition(":")[0] or slot for slot in slots}) for slots in held),
@@ -90,11 +92,21 @@ def read(store: Store) -> Gauges:
         )
 
 
-def _each(redis: Any, command: str, names: list[str]) -> list[int]:
+def _each(redis: Any, command: str, names: list[str]) -> list[Any]:
     with redis.pipeline(transaction=False) as pipe:
         for name in names:
             pipe.execute_command(command, name)
         return list(pipe.execute())
+
+
+def _waiting_since(store: Store, queue: str) -> float | None:
+    """Of the oldest message, or of the run that has stood longest in the queue's line."""
+    times = [_lowest(store.redis, store.keys.sent + queue)]
+    for band in range(2, 2 * len(limiting.PRIORITIES) + 2):
+        low, high = band * limiting.BAND, (band + 1) * limiting.BAND
+        found = store.redis.zrangebyscore(store.keys.line + queue, low, high, 0, 1, withscores=True)
+        times += [(score - low) / limiting.TICKS_PER_MS for _, score in found]
+    return min(filter(None, times), default=None)
 
 
 def _lowest(redis: Any, key: str) -> float | None:

@@ -11,7 +11,7 @@ from fastapi.security import HTTPBearer
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 
 from orchestrator.batchfiles import export
-from orchestrator.client import actions, audit_log, bulk, erasure, models, schedules, search, signals, story
+from orchestrator.client import actions, audit_log, bulk, controls, erasure, models, schedules, search, signals, story
 from orchestrator.client.failed_items import retry_failed_items
 from orchestrator.client.models import AuditEntry, Listing, Page, RunInfo, RunSummary, Status
 from orchestrator.client.timing import Timing
@@ -19,6 +19,7 @@ from orchestrator.errors import ConflictError
 from orchestrator.metrics import exposition
 from orchestrator.store import browsing
 from orchestrator.store.protocol import keys
+from orchestrator.store.protocol.limiting import Priority
 from orchestrator.values.labels import parse_labels
 from orchestrator.web import events
 from orchestrator.web.exports import AuditFormat, audit_text
@@ -60,6 +61,18 @@ class NewRun(ForPerson):
     run_id: str | None = Field(default=None, description="Give one, and the call is safe to repeat.")
     labels: dict[str, str] | None = None
     at: AwareDatetime | None = Field(default=None, description="The run is stored now, and begins then.")
+    priority: Priority = "normal"
+
+
+class LimitChange(BaseModel):
+    """What is left out stays as it is."""
+
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    rate: float | None = None
+    per: float | None = Field(default=None, description="Seconds.")
+    concurrency: int | None = None
+    paused: bool | None = None
 
 
 class NewSignal(BaseModel):
@@ -174,7 +187,9 @@ def start_run(service: Served, caller: Submitter, body: NewRun, response: Respon
     """Start a run. The same `run_id`, flow and input again give the first run."""
     caller = caller.acting_for(body.by, body.roles)
     caller.require("submit")
-    run_id, created = service.start(caller, body.flow, body.input, body.run_id, body.labels, at=body.at)
+    run_id, created = service.start(
+        caller, body.flow, body.input, body.run_id, body.labels, at=body.at, priority=body.priority
+    )
     response.status_code = 201 if created else 200
     return service.views.info(run_id)
 
@@ -309,6 +324,19 @@ def retry_run(service: Served, caller: Operator, run_id: RunId) -> RunInfo:
     return service.views.info(run_id)
 
 
+@router.post("/api/runs/{run_id}/pause", responses=_refusals(404, 409))
+def pause_run(service: Served, caller: Operator, run_id: RunId) -> RunInfo:
+    """No node of it begins until it is resumed."""
+    controls.pause(service.store, run_id, True, caller.name)
+    return service.views.info(run_id)
+
+
+@router.post("/api/runs/{run_id}/resume", responses=_refusals(404))
+def resume_run(service: Served, caller: Operator, run_id: RunId) -> RunInfo:
+    controls.pause(service.store, run_id, False, caller.name)
+    return service.views.info(run_id)
+
+
 @router.post("/api/runs/{run_id}/erase", responses=_refusals(404, 409))
 def erase_run(service: Served, caller: Operator, run_id: RunId, shared_state: bool = False) -> models.Erasure:
     """Remove an ended run's data for good. `shared_state` removes its session's and its user's state too."""
@@ -380,6 +408,25 @@ def trigger_schedule(service: Served, caller: Operator, name: Name, run_id: str 
 def delete_schedule(service: Served, caller: Operator, name: Name) -> None:
     """Its runs go on."""
     schedules.delete(service.store, name, caller.name)
+
+
+@router.get("/api/limits")
+def list_limits(service: Served, _: Reader) -> Page[models.LimitInfo]:
+    """Each with what runs and waits, in one page."""
+    return Page(items=controls.all_limits(service.store), next=None)
+
+
+@router.post("/api/limits/{name}", responses=_refusals(400, 404))
+def set_limit(service: Served, caller: Operator, name: str, body: LimitChange) -> models.LimitInfo:
+    """At once, whatever the code declares, until it is reset."""
+    controls.set_limit(service.store, name, **body.model_dump(), by=caller.name)
+    return controls.limit(service.store, name)
+
+
+@router.post("/api/limits/{name}/reset", status_code=204, responses=_refusals(404))
+def reset_limit(service: Served, caller: Operator, name: str) -> None:
+    """Go back to what the code declares. That ends a pause too."""
+    controls.reset_limit(service.store, name, caller.name)
 
 
 @router.get("/api/requests")

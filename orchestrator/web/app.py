@@ -23,6 +23,7 @@ from orchestrator.web.pages import (
     find,
     inbox,
     items,
+    limits,
     requests,
     runs,
     schedules,
@@ -51,7 +52,21 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
     app.state.stopping = lambda: False
     app.include_router(api.open_router)
     app.include_router(api.router)
-    for pages in (sign_in, inbox, requests, deciding, items, runs, start, signals, schedules, audit, find, changes):
+    for pages in (
+        sign_in,
+        inbox,
+        requests,
+        deciding,
+        items,
+        runs,
+        start,
+        signals,
+        schedules,
+        limits,
+        audit,
+        find,
+        changes,
+    ):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (OrchestratorError, HTTPException, RequestValidationError):
         app.add_exception_handler(kind, refusal)

@@ -113,6 +113,7 @@ class Service:
         run_id: str | None,
         labels: dict[str, str] | None = None,
         at: dt.datetime | None = None,
+        priority: str = "normal",
     ) -> tuple[str, bool]:
         """The run's id, and whether it is new."""
         if input is not None and (known := self.flow(flow)):
@@ -120,8 +121,9 @@ class Service:
         run_id = uuid.uuid4().hex if run_id is None else run_id
         try:
             return run_id, actions.start(
-                self.store, self.settings, flow, input, run_id, by=caller.name, via=caller.via, labels=labels, at=at
-            )
+                self.store, self.settings, flow, input, run_id, by=caller.name, via=caller.via, labels=labels, at=at,
+                priority=priority,
+            )  # fmt: skip
         except NotFoundError as error:
             raise InvalidAnswerError(str(error), {"flow": "is not known to any worker"}) from None
 

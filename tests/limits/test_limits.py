@@ -22,7 +22,9 @@ from orchestrator import (
     RetryConfig,
     Workflow,
     WorkflowDataError,
+    automa,
     node,
+    steps,
 )
 from orchestrator.authoring.catalog import Catalog
 from orchestrator.store import limits
@@ -252,6 +254,28 @@ def test_a_lock_that_comes_back_from_a_person_is_not_shut_out_by_those_that_wait
 def test_a_lock_under_itself_fails_instead_of_waiting_for_ever(h):
     assert "its own ancestor locked_twice holds" in h.start(locked_twice, {}).wait().error
     assert_nothing_is_held(h)
+
+
+class Stepped(steps.Workflow):
+    @steps.step(limits=[gateway])
+    async def only(self, ev: steps.StartEvent) -> steps.StopEvent:
+        began.append((now(), "a", 0))
+        return steps.StopEvent()
+
+
+class Worked(automa.GraphAutoma):
+    @automa.worker(is_start=True, is_output=True, limits=[gateway])
+    def only(self):
+        began.append((now(), "a", 0))
+
+
+@pytest.mark.parametrize("flow", [Stepped, Worked])
+def test_the_other_styles_take_limits_that_need_no_input(h, flow):
+    for run in [h.start(flow) for _ in range(7)]:
+        run.result()
+    assert len(began) == 7 and min(gaps(5)) >= 10
+    with pytest.raises(LimitError, match="the step only has no single input"):
+        steps.step(limits=[lock])(Stepped.only)
 
 
 async def impatient(ctx: Context, node_input):

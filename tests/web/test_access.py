@@ -14,6 +14,7 @@ from orchestrator.web.pages import (
     find,
     inbox,
     items,
+    limits,
     requests,
     runs,
     schedules,
@@ -40,6 +41,11 @@ ROUTES = {
     "POST /api/runs/{run_id}/cancel": (200, ""),
     "POST /api/runs/{run_id}/retry": (200, ""),
     "POST /api/runs/{run_id}/erase": (200, ""),
+    "POST /api/runs/{run_id}/pause": (200, ""),
+    "POST /api/runs/{run_id}/resume": (200, ""),
+    "GET /api/limits": (200, READERS),
+    "POST /api/limits/{name}": (404, ""),
+    "POST /api/limits/{name}/reset": (404, ""),
     "GET /api/executions": (200, READERS),
     "GET /api/story": (200, READERS),
     "GET /api/many/{change}": (200, ""),
@@ -76,6 +82,10 @@ ROUTES = {
     "POST /runs/{run_id}/cancel": (303, ""),
     "POST /runs/{run_id}/retry": (303, ""),
     "POST /runs/{run_id}/erase": (200, ""),
+    "POST /runs/{run_id}/pause": (303, ""),
+    "POST /runs/{run_id}/resume": (303, ""),
+    "GET /limits": (200, READERS),
+    "POST /limits/{name}": (422, ""),
     "GET /find": (200, READERS),
     "GET /many/{change}": (200, ""),
     "POST /many/{change}": (200, ""),
@@ -109,6 +119,8 @@ def call(site, client, route, csrf=None):
         return client.get(path, params={"label": "a=b"} if path.endswith(("executions", "story", "many/retry")) else {})
     if path == "/api/many/retry":
         return client.post(path, json={"run_ids": []})
+    if path == "/api/limits/none":
+        return client.post(path, json={"paused": True})
     if method != "POST" or path == "/api/signals":
         return client.request(method, path, json={"name": "n", "key": "k"})
     if is_api(route):
@@ -134,6 +146,7 @@ def test_the_table_has_every_route():
                 runs,
                 sign_in,
                 start,
+                limits,
                 schedules,
                 signals,
             )

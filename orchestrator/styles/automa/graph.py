@@ -9,6 +9,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, TypeVar, Unpack
 
+from orchestrator.authoring.limits import Limit, without_functions
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.styles.automa.errors import AutomaDeclarationError, WorkerArgsInjectionError
 from orchestrator.styles.flow import declared
@@ -78,6 +79,7 @@ class Options(TypedDict, total=False):
     retry_config: RetryConfig | None
     timeout: float | None
     queue: str | None
+    limits: Sequence[Limit] | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,9 +98,11 @@ class Worker:
     retry_config: RetryConfig | None = None
     timeout: float | None = None
     queue: str | None = None
+    limits: Sequence[Limit] | None = None
 
     def __post_init__(self) -> None:
         key, needs = self.key, self.dependencies
+        without_functions(self.limits, f"the worker {key}")
         if not isinstance(key, str) or not key.isidentifier():
             raise AutomaDeclarationError(f"The worker key {key!r} must be a Python identifier, such as 'check_order'.")
         if isinstance(needs, str) or not all(isinstance(n, str) for n in needs) or len(set(needs)) < len(needs):
@@ -112,7 +116,7 @@ class Worker:
 
     @property
     def node_options(self) -> dict[str, Any]:
-        given = {"retry_config": self.retry_config, "timeout": self.timeout, "queue": self.queue}
+        given = {"retry_config": self.retry_config, "timeout": self.timeout, "queue": self.queue, "limits": self.limits}
         return {name: value for name, value in given.items() if value is not None}
 
     @property

@@ -5,10 +5,11 @@ import functools
 import inspect
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar, overload
 
 from orchestrator.authoring.convert import is_model
+from orchestrator.authoring.limits import Limit, without_functions
 from orchestrator.authoring.retry import RetryConfig
 from orchestrator.styles.flow import declared
 from orchestrator.styles.steps.errors import WorkflowValidationError
@@ -49,6 +50,7 @@ def step(
     accept_event_subclasses: bool = False,
     timeout: float | None = None,
     queue: str | None = None,
+    limits: Sequence[Limit] | None = None,
     workflow: type | None = None,
 ) -> Callable[[F], F]: ...
 def step(
@@ -60,6 +62,7 @@ def step(
     accept_event_subclasses: bool = False,
     timeout: float | None = None,
     queue: str | None = None,
+    limits: Sequence[Limit] | None = None,
     workflow: type | None = None,
     **others: Any,
 ) -> Any:
@@ -82,7 +85,8 @@ def step(
                 f"The step {function.__name__} must annotate the event that it takes and what it returns, "
                 "as in `(self, ev: StartEvent) -> StopEvent`. Outside a class, write @step(workflow=TheClass)."
             )
-        node = {"retry_config": retry_policy, "timeout": timeout, "queue": queue}
+        node: dict[str, Any] = {"retry_config": retry_policy, "timeout": timeout, "queue": queue}
+        node |= {"limits": without_functions(limits, f"the step {function.__name__}")} if limits else {}
         setattr(function, _MARK, Options(num_workers, accept_event_subclasses, node, is_method=workflow is None))
         if workflow is not None:
             _add(workflow, function)

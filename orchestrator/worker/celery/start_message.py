@@ -24,7 +24,7 @@ from orchestrator.store.protocol import keys
 from orchestrator.values import strict_json
 from orchestrator.values.names import LONGEST_NAME
 
-_PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by", "labels")
+_PARAMETERS = ("flow", "input", "run_id", "state", "session_id", "user_id", "by", "labels", "priority")
 _SIGNAL_PARAMETERS = ("name", "value", "key", "id", "by")
 _FOLLOW_UPS = ("callbacks", "errbacks", "chain", "chord")
 _WRAPPING = 4

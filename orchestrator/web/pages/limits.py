@@ -1,0 +1,54 @@
+"""The limits, and pausing a run."""
+
+from fastapi import APIRouter, Request, Response
+
+from orchestrator.client import controls
+from orchestrator.errors import WorkflowDataError
+from orchestrator.web.pages.posting import Posted, see, text
+from orchestrator.web.parameters import Operator, Reader, RunId, Served
+from orchestrator.web.rendering import render, url
+from orchestrator.web.routing import StrictRoute
+
+router = APIRouter(route_class=StrictRoute)
+
+
+@router.get("/limits")
+def limits(service: Served, _: Reader, request: Request) -> Response:
+    return render(request, "limits", limits=controls.all_limits(service.store), refused=None)
+
+
+@router.post("/limits/{name}")
+def change(service: Served, caller: Operator, request: Request, name: str, form: Posted) -> Response:
+    action = text(form, "action")
+    typed = {field: text(form, field).strip() for field in ("rate", "per", "concurrency")}
+    try:
+        if action == "reset":
+            controls.reset_limit(service.store, name, caller.name)
+        elif action in ("pause", "resume"):
+            controls.set_limit(service.store, name, paused=action == "pause", by=caller.name)
+        else:
+            rate, per, concurrency = (_number(field, value) for field, value in typed.items())
+            controls.set_limit(service.store, name, rate, per, concurrency, by=caller.name)
+    except WorkflowDataError as error:
+        refused = {"name": name, "reason": str(error), "typed": typed}
+        return render(request, "limits", 422, limits=controls.all_limits(service.store), refused=refused)
+    return see(url("limits"))
+
+
+def _number(field: str, typed: str) -> float | None:
+    try:
+        return float(typed) if typed else None
+    except ValueError:
+        raise WorkflowDataError(f"{field} must be a number such as 25 or 0.5, not {typed!r:.40}.") from None
+
+
+@router.post("/runs/{run_id}/pause")
+def pause(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    controls.pause(service.store, run_id, True, caller.name)
+    return see(url("runs", run_id))
+
+
+@router.post("/runs/{run_id}/resume")
+def resume(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    controls.pause(service.store, run_id, False, caller.name)
+    return see(url("runs", run_id))
