@@ -55,7 +55,7 @@ def ask(server, name, turns=(), timeout=60):
         async with provider.connect(name, "clerk", timeout) as model:
             assert model.base_url.startswith(server.root)
             messages = talk.messages("Be brief.", "hello", list(turns))
-            return talk.read(await provider.request(model, messages, talk.parameters(model), timeout))
+            return talk.read(await provider.request(model, messages, talk.parameters(model), timeout, {}))
 
     return asyncio.run(call())
 
