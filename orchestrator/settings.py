@@ -1,5 +1,6 @@
 """Every setting, read from ORCHESTRATOR_* environment variables."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -127,10 +128,13 @@ def local_in_flight(settings: Settings) -> str:
 
 
 def archive_url(settings: Settings) -> str | None:
-    """The embedded default has an archive beside its Redis."""
+    """The embedded default has an archive beside its Redis, which is as private. Call once that has its folder."""
     if settings.archive_url or settings.redis_url:
         return settings.archive_url
-    return f"sqlite:///{settings.data_dir.expanduser().absolute() / 'archive.db'}"
+    file = settings.data_dir.expanduser().absolute() / "archive.db"
+    with contextlib.suppress(OSError):
+        file.touch(0o600, exist_ok=False)
+    return f"sqlite:///{file}"
 
 
 def check_value_size(settings: Settings, size: int, what: str) -> None:

@@ -62,7 +62,8 @@ class Witness:
         until(lambda: not redis.exists(f"{KEYS.runs}running:"), 300, "the small runs")
         until(lambda: not archiving.backlog(store).owes, 300, "the archive")
         self._cluster.skip(RETENTION_SECONDS)
-        until(lambda: not redis.exists(f"{KEYS.runs}:", KEYS.audit_by_run, KEYS.audit_more, KEYS.labels), 300, "expiry")
+        for key in (f"{KEYS.runs}:", KEYS.audit_by_run, KEYS.audit_more, KEYS.labels):
+            until(lambda key=key: not redis.exists(key), 120, f"{key} to be emptied")
         ids, db = [*self._small, *self._outputs], self._url
         answers = "select facts->>'request_id', actor from audit where action = 'answer'"
         last = (

@@ -171,7 +171,9 @@ def archive_status(context: typer.Context, as_json: AsJson = False) -> None:
         if backlog.owes
         else "The archive has everything."
     )
-    if backlog.cause:
+    if backlog.owes and connection.embedded and not backlog.served:
+        say("It catches up when a worker next runs.")
+    elif backlog.cause and (backlog.served or not connection.embedded):
         say(backlog.cause, "yellow")
 
 
