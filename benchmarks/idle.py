@@ -1,86 +1,105 @@
 """What idle workers cost Redis: python -m benchmarks.idle [WORKERS ...]
 
-Each simulated worker is a real supervisor with all its threads, webhooks included. One more thread makes the calls of
-Celery's idle consumer: its poll of the queue, its heartbeat event and its check of the connection.
+One real worker is elected, and sweeps. A second, with webhooks and task events on, is told that there are so many
+workers, and all that it sends to Redis is recorded. That is played back once for each simulated worker, under an id
+and on connections of its own.
 """
 
-import itertools
+import asyncio
+import contextlib
 import json
-import logging
 import random
 import resource
 import sys
-import threading
 import time
-import types
 
-import redis
-
-from orchestrator.settings import Settings
-from orchestrator.store.protocol import keys
-from orchestrator.worker.celery.app import create_app
-from orchestrator.worker.celery.consumer import Consumer
-from orchestrator.worker.duties.supervisor import Supervisor
-from orchestrator.worker.shared import Shared
-from tests.support.cluster import Cluster
+from tests.support.cluster import COMMAND, KEYS, Cluster
 
 SECONDS = 20
-EVENT = json.dumps({"body": "x" * 700})
 
 
-def consume(url):
-    client = redis.Redis.from_url(url)
-    for second in itertools.count():
-        client.brpop([keys.DEFAULT_QUEUE], 1)
-        if second % 2 == 0:
-            client.publish("/0.celeryev/worker.heartbeat", EVENT)
-        if second % 5 == 0:
-            client.ping()
+async def record(c, count):
+    """The worker's id, and for each connection its subscriptions and what it sent when."""
+    connections = []
+
+    async def copy(source, sink, sent):
+        with contextlib.suppress(OSError), contextlib.closing(sink):
+            while data := await source.read(1 << 20):
+                sent.append((time.monotonic(), data))
+                sink.write(data)
+
+    async def relay(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", c.port)
+        connections.append(sent := [])
+        await asyncio.gather(copy(reader, far_writer, sent), copy(far_reader, writer, []))
+
+    others = dict.fromkeys(map(str, range(max(count - 2, 1))), 1e15)
+    c.redis.zadd(KEYS.leases, others)
+    async with await asyncio.start_server(relay, "127.0.0.1", 0) as server:
+        url = f"redis://127.0.0.1:{server.sockets[0].getsockname()[1]}/0"
+        command = [COMMAND, "worker", "--name", "recorded", "--concurrency", "4"]
+        worker = c.spawn("recorded", command, ORCHESTRATOR_REDIS_URL=url)
+        await asyncio.to_thread(c.await_ready, worker)
+        await asyncio.sleep(5)
+        start = time.monotonic()
+        await asyncio.sleep(SECONDS)
+        (id,) = (id for id, about in c.redis.hgetall(KEYS.workers).items() if "recorded" in json.loads(about)["name"])
+        c.kill(worker)
+    c.redis.zrem(KEYS.leases, id, *others)
+    c.redis.hdel(KEYS.workers, id)
+    return id, [
+        (b"".join(data for at, data in sent if at < start and b"SUBSCRIBE" in data),
+         [(at - start, data) for at, data in sent if start <= at < start + SECONDS])
+        for sent in connections
+    ]  # fmt: skip
 
 
-def start_worker(app, settings, name):
-    shared = Shared(settings)
-    shared.open(name)
-    celery = types.SimpleNamespace(controller=types.SimpleNamespace(concurrency=4))
-    supervisor = Supervisor(shared, Consumer(app, shared, celery))
-    supervisor.start()
-    supervisor.consuming()
-    threading.Thread(target=consume, args=(settings.redis_url,), daemon=True).start()
+async def play(port, subscriptions, sent, began):
+    transport, _ = await asyncio.get_running_loop().create_connection(asyncio.Protocol, "127.0.0.1", port)
+    with contextlib.closing(transport) as connection:
+        connection.write(subscriptions)
+        while sent:
+            for at, data in sent:
+                if (wait := began + at - time.monotonic()) > 0:
+                    await asyncio.sleep(wait)
+                if wait > -1:
+                    connection.write(data)
+            began += SECONDS
+        await asyncio.Event().wait()
 
 
-def load(client):
+async def measure(c, count):
     """The share of a core, and the calls a second."""
+    id, connections = await record(c, count)
+    tasks = []
+    for number in range(count - 1):
+        own, began = b"%0*d" % (len(id), number), time.monotonic() - random.uniform(0, SECONDS)
+        for subscriptions, sent in connections:
+            sent = [(at, data.replace(id, own)) for at, data in sent]
+            tasks.append(asyncio.create_task(play(c.port, subscriptions, sent, began)))
+        await asyncio.sleep(0.005)
 
     def reading():
-        info = client.info()
+        info = c.redis.info()
         return info["used_cpu_sys"] + info["used_cpu_user"], info["total_reads_processed"], time.monotonic()
 
+    await asyncio.sleep(8)
     before = reading()
-    time.sleep(SECONDS)
+    await asyncio.sleep(SECONDS)
     cpu, calls, seconds = (after - first for after, first in zip(reading(), before, strict=True))
+    assert len(c.client.workers()) == count and not any(task.done() for task in tasks)
     return cpu / seconds, calls / seconds
 
 
 def main():
-    sys.setswitchinterval(0.1)  # Threads that wait for the interpreter wake this often.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    with Cluster([]) as c:
-        settings = Settings(
-            redis_url=c.url, flows="benchmarks.workloads", webhook_url=f"http://127.0.0.1:{c.port}", webhook_secret="s"
-        )
-        app, started = create_app(Shared(settings)), 0
-        print("| Idle workers | Share of a core | Calls a second |\n|---|---|---|")
-        for count in sorted(map(int, sys.argv[1:] or (1, 100, 500))):
-            for number in range(started, count):
-                start_worker(app, settings, f"idle-{number}")
-                time.sleep(random.uniform(0, 0.02))
-            started = count
-            time.sleep(5)
-            share, calls = load(c.redis)
-            assert len(c.client.workers()) == count
+    print("| Idle workers | Share of a core | Calls a second |\n|---|---|---|")
+    for count in map(int, sys.argv[1:] or (1, 100, 500)):
+        with Cluster(["benchmarks.workloads"], webhook_secret="s", task_events="1") as c:
+            c.env["ORCHESTRATOR_WEBHOOK_URL"] = f"http://127.0.0.1:{c.port}"  # No run ends, so nothing is sent.
+            c.worker(4)
+            share, calls = asyncio.run(measure(c, count))
             print(f"| {count} | {share:.1%} | {calls:.0f} |", flush=True)
-        logging.disable()  # Thousands of threads are about to miss Redis.
-        threading.excepthook = lambda _: None
 
 
 if __name__ == "__main__":
