@@ -8,7 +8,7 @@ from orchestrator.testing import Harness
 from orchestrator.testing._worker import Crash
 from tests.faults import rig
 from tests.store.measuring import scripts, traffic
-from tests.support.cluster import Cluster, until
+from tests.support.cluster import KEYS, Cluster, until
 
 
 class Even(BaseModel):
@@ -142,6 +142,15 @@ def test_large_requests_are_cancelled_a_few_at_a_time(h):
     h.skip(1)
     assert set(rig.statuses(h, run, "review")) == {"cancelled"}
     rig.assert_at_rest(h)
+
+
+def test_a_backlog_goes_out_in_rounds_when_very_many_slots_arrive(h):
+    run, redis = h.start(reviewing, list(range(1500))), h._store.redis
+    rig.work_until(h, lambda: rig.statuses(h, run, "review")["queued"] > 1400)
+    redis.hdel(KEYS.config, "sharing")
+    redis.hset(KEYS.config, "slots orchestrator", 2000)
+    rig.worker(h).take_message()
+    assert 250 <= redis.llen(KEYS.outbox) < 1000
 
 
 def test_one_run_stops_at_maxmemory_and_its_cancel_frees_redis():

@@ -27,8 +27,11 @@ local function send_next(run, queue)
   return true
 end
 
+-- A window may be thousands wide. Each claim comes here again.
 local function fill_window(run, queue)
-  while run.backlog[queue] and has_window(run, queue) and not is_halted(run) and send_next(run, queue) do end
+  for _ = 1, 250 do
+    if not (run.backlog[queue] and has_window(run, queue) and not is_halted(run) and send_next(run, queue)) then return end
+  end
 end
 
 local function next_in_line(queue)
