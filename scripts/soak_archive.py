@@ -60,6 +60,10 @@ class Witness:
             self._restart()
         redis, store = self._cluster.redis, self._cluster.client._deployment_.store
         until(lambda: not redis.exists(f"{KEYS.runs}running:"), 300, "the small runs")
+        # A pending refund starts a run that waits for the service's webhook, which the soak does not send.
+        cancelled = [
+            done.run_id for done in self._cluster.client.cancel_runs(self._cluster.client.runs(status="waiting"))
+        ]
         until(lambda: not archiving.backlog(store).owes, 300, "the archive")
         self._cluster.skip(RETENTION_SECONDS)
         for key in (f"{KEYS.runs}:", KEYS.audit_by_run, KEYS.audit_more, KEYS.labels):
@@ -73,15 +77,19 @@ class Witness:
         labels = "select run_uid, number, key, value from executions, json_each_text(labels)"
         with Client(self._cluster.url, archive_url=db) as client:
             pairs = {
-                "runs": (sql(db, "select id, status from runs"), [(id, "completed") for id in ids]),
-                "listed runs": ([run.id for run in client.runs()], ids),
+                "runs": (
+                    sql(db, "select id, status from runs"),
+                    [(id, "completed") for id in ids] + [(id, "cancelled") for id in cancelled],
+                ),
+                "listed runs": ([run.id for run in client.runs()], ids + cancelled),
                 "outputs": (
                     [client.run(id).result() == output for id, output in self._outputs.items()],
                     [True] * len(self._outputs),
                 ),
                 "starts and endings": (
-                    sql(db, "select run_id, action from audit where action in ('start', 'complete')"),
-                    [(id, action) for id in ids for action in ("start", "complete")],
+                    sql(db, "select run_id, action from audit where action in ('start', 'complete', 'cancel')"),
+                    [(id, action) for id in ids for action in ("start", "complete")]
+                    + [(id, action) for id in cancelled for action in ("start", "cancel")],
                 ),
                 "answers in the audit log": (sql(db, answers), self.answers.elements()),
                 "answered requests": (

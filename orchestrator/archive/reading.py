@@ -57,13 +57,18 @@ def find_runs(
     limit: int,
 ) -> tuple[list[Row], int | None]:
     """Newest first, with the sequence number below which it has not looked."""
+    lowest = _sequence_near(session, runs.c.started_at >= since, latest=False) if since else 0
+    highest = _sequence_near(session, runs.c.started_at < until, latest=True) if until else 2**62
+    if lowest is None or highest is None:
+        return [], None
+    before = highest + 1 if before is None else min(before, highest + 1)
     query = sa.select(*_SUMMARY).filter_by(namespace=session.namespace).order_by(runs.c.sequence.desc())
+    query = query.where(runs.c.sequence >= lowest, runs.c.sequence < before)
     conditions: list[_Condition] = [
         (flow, lambda: runs.c.flow == flow),
         (status, lambda: runs.c.status == status),
         (since, lambda: runs.c.started_at >= since),
         (until, lambda: runs.c.started_at < until),
-        (before is not None, lambda: runs.c.sequence < before),
     ]
     query = query.where(*(condition() for given, condition in conditions if given))
     if not wanted:
@@ -80,13 +85,20 @@ def find_runs(
         sequences = _runs_with(session, rarest, before, limit)
         if sequences:
             found += session.rows(query.where(runs.c.sequence.in_(sequences)))
-        if len(sequences) < limit:
+        if len(sequences) < limit or sequences[-1] < lowest:
             return found, None
         before, scanned = sequences[-1], scanned + limit
     return found, before
 
 
-def _runs_with(session: Session, label: tuple[str, str], before: int | None, limit: int) -> list[int]:
+def _sequence_near(session: Session, condition: sa.ColumnElement[bool], latest: bool) -> int | None:
+    """A time as a place in the order of runs. It looks at many, since a clock may have stepped back."""
+    near = sa.select(runs.c.sequence).filter_by(namespace=session.namespace).where(condition)
+    found = near.order_by(runs.c.started_at.desc() if latest else runs.c.started_at).limit(_RUNS_SCANNED).subquery()
+    return session.sql.scalar(sa.select((sa.func.max if latest else sa.func.min)(found.c.sequence)))
+
+
+def _runs_with(session: Session, label: tuple[str, str], before: int, limit: int) -> list[int]:
     """It hops from run to run in the index, however many of a run's executions have the label."""
 
     def below(bound: Any) -> Any:
@@ -95,9 +107,7 @@ def _runs_with(session: Session, label: tuple[str, str], before: int | None, lim
         )
         return query.order_by(labels.c.run_sequence.desc()).limit(1).correlate_except(labels).scalar_subquery()
 
-    hops = sa.select(
-        below(2**62 if before is None else before).label("sequence"), sa.literal_column("1", sa.Integer).label("n")
-    ).cte(recursive=True)
+    hops = sa.select(below(before).label("sequence"), sa.literal_column("1", sa.Integer).label("n")).cte(recursive=True)
     hops = hops.union_all(
         sa.select(below(hops.c.sequence), hops.c.n + sa.literal_column("1")).where(
             hops.c.sequence.is_not(None), hops.c.n < limit

@@ -16,7 +16,7 @@ from orchestrator.store.protocol import commands
 from orchestrator.testing import Harness
 from tests.faults import rig
 from tests.records.rig import FLOWS, RETENTION, approve_all, archive_text, expire, ids, in_redis, sql
-from tests.support.cluster import KEYS
+from tests.support.cluster import KEYS, ROOT
 
 ODD = ["'; drop table runs; --", "100%_\\", "<b>é</b>\u00a0", "a=b c"]
 
@@ -93,6 +93,25 @@ def test_lists_page_through_both_places_without_a_gap_or_a_double(h):
         assert ids(found) == [str(n) for n in reversed(range(12))]
     found = paged(lambda views, cursor: search.find(views, {"outcome": "paid"}, cursor, 3))
     assert [x.labels["order"] for x in found] == [f"{n}{s}" for n in reversed(range(12)) if n % 5 for s in "ba"]
+
+
+def test_archived_runs_are_filtered_by_time(h):
+    starts = []
+    for n in range(4):
+        starts.append(h.start("same", n, run_id=str(n)).wait().started_at)
+        h.skip(10)
+    expire(h)
+    for labels in ({}, {"kind": "echo"}):
+        assert ids(h.runs(labels=labels, since=starts[1], until=starts[3])) == ["2", "1"]
+        assert not list(h.runs(labels=labels, until=starts[0]))
+
+
+def test_the_documented_queries_run(h, url):
+    h.start("batch", ["ORD-00017"]).result()
+    approve_all(h, h.start("reviews", ["A"]))
+    h.skip()
+    block = (ROOT / "docs/archive.md").read_text().partition("```sql")[2].partition("```")[0]
+    assert [len(sql(url, query)) for query in block.split(";")[:-1]] == [1, 1, 1]
 
 
 def test_a_used_id_stays_used_also_for_a_client_without_the_archive(h):
