@@ -123,7 +123,7 @@ class Archiver:
         """One page. An erasure reaches the archive here, in the transaction that records it."""
         if not self._new_entries(archiving.state(self._store)[1], 1):
             return False
-        with self._archive.writing() as session:
+        with self._archive.writing() as session, self._store.changing():  # It keeps nothing that a failover may undo.
             if attach:
                 self._attach(session)
             mark, state = archiving.state(self._store)
@@ -178,7 +178,7 @@ class Archiver:
             return False
         self._singly = max(self._singly - 1, 0)
         try:
-            with self._archive.writing() as session:
+            with self._archive.writing() as session, self._store.changing():
                 mark = self._attach(session)
                 versions = _copy(session, _Masked(self._store), keys, mark, self._watch)
         except Exception as error:

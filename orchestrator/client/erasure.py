@@ -99,7 +99,7 @@ def finish(store: Store, settings: Settings) -> None:
     for key in keys:
         if erasure := _erase_audit(store, key):
             _erase_signals(store, erasure["run_id"], int(erasure["at"]))
-        with store.guard() as redis:
+        with store.changing() as redis:
             redis.srem(store.keys.erasing, key)
 
 

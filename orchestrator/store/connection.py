@@ -129,7 +129,10 @@ class Store:
 
     @contextlib.contextmanager
     def changing(self) -> Iterator[Any]:
-        """As `guard`, for plain writes that must reach the replicas. A pipeline would use another connection."""
+        """As `guard`, but ends only when the replicas have all that was written or read within it.
+
+        Write through the client that it gives, and not a pipeline, which would use another connection.
+        """
         with self.guard(), self.redis.client() as client:
             yield client
             self._send(Confirm(), (), client.connection)

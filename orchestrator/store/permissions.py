@@ -53,8 +53,11 @@ def needed(store: Store) -> list[str]:
 def lacking(store: Store) -> list[str]:
     """Redis is asked about each command, and runs none of them."""
     with store.guard() as redis:
-        return [
+        found = [
             rule
             for rule, commands in _rules(store).items()
             if not all(redis.eval(_MAY, 1, store.keys.absent, *command.split()) for command in commands)
         ]
+    # Without the channel that they are tried on, nothing is known of the commands for channels.
+    unknown = any(rule.endswith(".pidbox") for rule in found)
+    return [rule for rule in found if not (unknown and "CHANNEL" in _ALWAYS.get(rule, ""))]

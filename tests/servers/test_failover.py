@@ -3,6 +3,8 @@
 import pytest
 
 from orchestrator import Client, OrchestratorError, UnavailableError
+from orchestrator.archive import tables
+from orchestrator.archive.database import Archive
 from orchestrator.store import access, parked
 from orchestrator.store.connection import Store
 from tests.integration.sending import result, sender
@@ -22,9 +24,16 @@ def test_nothing_is_acknowledged_or_paid_that_a_replica_lacks(request):
     with hosting(replicas=1) as c, Replicated(c, replicas=1) as servers:
         primary, replica = servers.servers
         use(c, f"redis://{primary.address}")  # This client was not told of the replicas.
+        c.env["ORCHESTRATOR_ARCHIVE_URL"] = f"sqlite:///{c.folder}/archive.db"
         worker, store = c.worker(1), c.client._deployment_.store
+
+        def archived(action):
+            with Archive(c.env["ORCHESTRATOR_ARCHIVE_URL"], None).reading() as session:
+                return session and session.rows(tables.audit.select().filter_by(action=action))
+
         (approved, question), (cancelled, _) = asked(c, 2)
         token = access.create_token(store, "ana", ["view"])
+        until(lambda: len(archived("start") or ()) == 2)
         request.getfixturevalue("impatient")
         primary.link.cut = {replica.link.port}
         for change in (
@@ -40,11 +49,12 @@ def test_nothing_is_acknowledged_or_paid_that_a_replica_lacks(request):
                 change()
         until(lambda: any(one["cmd"] == "wait" and "b" in one["flags"] for one in primary.redis.client_list()))
         until(lambda: "Only 0 of the 1 replicas" in c.log(worker))
-        assert not c.hits(FLOWS)
+        assert not c.hits(FLOWS) and not archived("cancel")
         assert "problem: Replicas in step: 0 of 1" in doctor(c, ORCHESTRATOR_REPLICAS="")["replicas"]
         primary.link.mend()
         assert (approved.result(60), c.client.run("unconfirmed").result(60)) == ("paid", ["paid"])
         assert list(c.hits(FLOWS).values()) == [1, 1]
+        until(lambda: archived("cancel"))
 
         # The value is that of the live workers. One that sees replicas and has none says what that risks.
         careless = c.worker(1, ORCHESTRATOR_REPLICAS="")

@@ -9,6 +9,7 @@ from typing import Any
 
 import redis
 from kombu.transport import redis as stock
+from kombu.transport import virtual
 
 logger = logging.getLogger("orchestrator")
 
@@ -24,6 +25,13 @@ OPTIONS = {
 _OF_TCP = ("host", "port", "socket_keepalive", "socket_keepalive_options")
 
 
+class _QoS(virtual.QoS):  # type: ignore[misc]
+    def restore_unacked(self) -> list[Any]:
+        """What cannot be handed back is sent again by the store. kombu would log an emergency, and dump a file."""
+        super().restore_unacked()
+        return []
+
+
 class _Channel(stock.Channel):  # type: ignore[misc]
     def __init__(self, transport: "Transport", **options: Any) -> None:
         self._arguments = dict(transport.connection_arguments)
@@ -32,6 +40,8 @@ class _Channel(stock.Channel):  # type: ignore[misc]
         # kombu's other keys contain the name of a queue or an exchange, and so the namespace's hash tag.
         self.keyprefix_binding_deadlines = transport.prefix + getattr(stock.Channel, "keyprefix_binding_deadlines", "")
         super().__init__(transport, **options)
+        if not self.ack_emulation:
+            self.QoS = _QoS
 
     def _connparams(self, *arguments: Any, **options: Any) -> Any:
         # After a restart of Redis, a busy worker asks a closed channel, and the stock AttributeError ends the worker.
