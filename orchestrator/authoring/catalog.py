@@ -68,7 +68,7 @@ class Catalog:
         START._memo_[self._key] = {"ref": "START"}
         # Python lists a module after those that it imports. So a node's address is where it is defined, and does
         # not change when another module begins or ceases to import it.
-        order = {name: position for position, name in enumerate(sys.modules)}
+        order = {name: position for position, name in enumerate(list(sys.modules))}
         loaded = sorted(loaded, key=lambda module: order.get(module.__name__, len(order)))
         self._modules = {module.__name__ for module in loaded}
         found = [

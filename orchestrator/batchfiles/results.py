@@ -68,10 +68,11 @@ def results_of(output: Any, display: Display = UNDECLARED) -> Results:
     table = tables[0] if len(tables) == 1 else "items" if "items" in tables else None
     rows: list[Row] = fields[table] if table is not None else output if _is_table(output) else []
     items = rows or (output if isinstance(output, list) else [])
-    named = display.outcome or "outcome"
+    field = outcome_field(rows, display)
+    named = field or display.outcome or "outcome"
     outcomes = ("failed" if is_failure(item) else item.get(named) for item in items if isinstance(item, dict))
     bad = Counter(filter(None, map(display._trouble_, outcomes)))
-    if field := outcome_field(rows, display):
+    if field:
         rows = [{field: "failed"} | row if is_failure(row) else row for row in rows]
     tally = Counter(row[field] for row in rows) if field else Counter()
     others = {name: value for name, value in fields.items() if name != table and name not in lines}

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from typing import Any
 
-from orchestrator.batchfiles.results import Results, Row, alarm, outcome_field, results_of
+from orchestrator.batchfiles.results import Results, Row, results_of
 from orchestrator.cli import hints
 from orchestrator.cli.connection import Connection
 from orchestrator.cli.terminal import (
@@ -18,12 +18,14 @@ from orchestrator.cli.terminal import (
     say,
     status_style,
 )
+from orchestrator.client.batches import Batches
 from orchestrator.client.models import RunInfo
 
 ROWS = 20
 _COLUMNS = 6
 _LINES = 60
 _MOST_TALLIED = 50_000
+_SAYS_NOTHING = ("running", "waiting", "completed")
 
 
 def print_outcome(connection: Connection, info: RunInfo) -> None:
@@ -34,7 +36,7 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
         hints.print_how_to_go_on(connection, info)
     elif info.status == "completed":
         _print_heading(info)
-        _print_output(info)
+        _print_output(info, results_for(connection, info))
     else:
         _print_heading(info)
         if info.error:
@@ -48,9 +50,13 @@ def print_outcome(connection: Connection, info: RunInfo) -> None:
                 remark("  If you change the code, restart the workers first.")
 
 
-def print_as_json(info: RunInfo) -> None:
+def results_for(connection: Connection, info: RunInfo) -> Results:
+    return results_of(info.output, connection.views.display(info.flow))
+
+
+def print_as_json(connection: Connection, info: RunInfo) -> None:
     print_json(info.model_dump(mode="json"))
-    print_warnings(results_of(info.output))
+    print_warnings(results_for(connection, info))
 
 
 def _print_heading(info: RunInfo) -> None:
@@ -67,26 +73,16 @@ def print_so_far(connection: Connection, info: RunInfo) -> None:
     """A batch has no output until its last item is done, so this counts the outcomes that its nodes have given."""
     _print_heading(info)
     views = connection.views
-    batch, items = views.record(info.id)[0].get("batch"), views.items(info.id)
-    if not batch or not items or items.total > _MOST_TALLIED:
+    if views.record(info.id)[0].get("widest", 0) > _MOST_TALLIED:
         return
-    tally: Counter[str] = Counter()
-    named = False
-    for offset in range(0, items.total, 1000):
-        for child in views.children(info.id, batch, offset, 1000, longest=10_000):
-            if isinstance(child.output, dict) and (field := outcome_field([child.output])):
-                named = True
-                tally[child.output[field]] += 1
-            elif child.status in ("failed", "waiting"):
-                tally[child.status] += 1
-    if named:
+    batch = Batches(views).of(info.id, views.flow(info.flow))
+    if batch and any(total.outcome not in _SAYS_NOTHING for total in batch.totals):
         say()
-        _print_tally("outcome so far", tally)
-        _print_alarm(alarm(tally, tally.total()))
+        _print_tally("outcome so far", Counter({total.outcome: total.count for total in batch.totals}))
+        _print_alarm(batch.alarm)
 
 
-def _print_output(info: RunInfo) -> None:
-    results = results_of(info.output)
+def _print_output(info: RunInfo, results: Results) -> None:
     if results.rows:
         print_rows(results.first(ROWS), len(results.rows), hints.about("export", info.id))
         for name, value in results.details.items():

@@ -110,8 +110,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Show a run as a tree, with inputs, outputs, attempts and times."""
-    from orchestrator.batchfiles.results import results_of
-    from orchestrator.cli.report import print_lines
+    from orchestrator.cli.report import print_lines, results_for
     from orchestrator.cli.tree import print_tree, read_tree
 
     with connect() as connection:
@@ -127,7 +126,7 @@ def show(
         print_tree(run_id, tree, None if full else _VALUE_WIDTH)
         if undo_tree:
             print_tree(run_id, undo_tree, None if full else _VALUE_WIDTH)
-        print_lines(results_of(info.output))
+        print_lines(results_for(connection, info))
         hints.print_how_to_go_on(connection, info)
         hints.note_if_idle(connection, info)
 
@@ -188,9 +187,18 @@ def retry(
     yes: filters.Yes = False,
     by: By = None,
     as_json: AsJson = False,
+    items: Annotated[
+        bool, typer.Option("--items", help="Start a new run with a completed batch's failed items.")
+    ] = False,
 ) -> None:
     """Go on with a failed or stuck run, or all that the filters pick, keeping all that finished."""
     picked = filters.picked(run_id, flow, status, label, since, until)
+    if items:
+        if not isinstance(picked, str):
+            raise ConflictError("--items takes one run. Give its id, and no filter.")
+        with connect() as connection:
+            again = connection.client.run(picked).retry_items(by=by or login_name())
+            return _report_change(connection, again.id, as_json)
     _change("retry", lambda run: run.retry(by=by or login_name()), picked, yes, as_json)
 
 
@@ -219,9 +227,11 @@ def export(
     format: Annotated[TableFormat | None, typer.Option(show_default="csv, or json for a .json file")] = None,
     output: Annotated[Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write to this file.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format json.")] = False,
+    items: Annotated[bool, typer.Option("--items", help="A batch's items as they stand, in any status.")] = False,
 ) -> None:
     """Write a completed run's results as CSV or JSON."""
     from orchestrator import batchfiles
+    from orchestrator.client.batches import Batches, no_items
 
     if as_json and format is TableFormat.csv:
         raise ConflictError("--json and --format csv rule each other out. Leave one out.")
@@ -230,12 +240,17 @@ def export(
         raise ConflictError(f"Results are written as CSV or JSON, not {suffix}. Name the file .csv or .json.")
     with connect() as connection:
         info = connection.views.info(run_id)
+        batch = Batches(connection.views).of(run_id, connection.views.flow(info.flow)) if items else None
+    if items and not batch:
+        raise no_items(run_id)
     if info.erased_at:
         raise ConflictError(f"The run {run_id!r} has been erased, so it has no results.")
-    if info.status != "completed":
+    if info.status != "completed" and not batch:
         raise ConflictError(
             f"The run {run_id!r} is {info.status}, and only a completed run has results. "
             f"See how it stands: {hints.about('show', run_id)}"
         )
     wants_json = as_json or format is TableFormat.json or (format is None and suffix == ".json")
-    print_text(batchfiles.export(info.output, "json" if wants_json else "csv"), output)
+    print_text(
+        batchfiles.export(batch.rows(batch.items) if batch else info.output, "json" if wants_json else "csv"), output
+    )

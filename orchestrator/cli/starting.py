@@ -79,19 +79,19 @@ def run(
         if dry_run:
             raise typer.Exit(order.dry_run(connection, concurrency, strict=strict, as_json=as_json))
         started = order.place(connection, confirm=not (no_ask or as_json) and questions.on_terminal())
-        show = report.print_as_json if as_json else functools.partial(report.print_outcome, connection)
+        show = functools.partial(report.print_as_json if as_json else report.print_outcome, connection)
         info = follow(connection, started, concurrency, by, ask=not no_ask, quiet=as_json, show=show)
         if info and _lacked_input(connection, info):
             raise WorkflowDataError(f"{flow} was given no input. Give it as JSON, or with --file.")
-    raise typer.Exit(_exit_code(info, strict))
+        raise typer.Exit(_exit_code(connection, info, strict))
 
 
-def _exit_code(info: "RunInfo | None", strict: bool) -> Exit:
-    from orchestrator.batchfiles.results import results_of
+def _exit_code(connection: Connection, info: "RunInfo | None", strict: bool) -> Exit:
+    from orchestrator.cli.report import results_for
 
     if info is None:
         return Exit.INTERRUPTED
-    if strict and results_of(info.output).bad:
+    if strict and results_for(connection, info).bad:
         return Exit.FAILED
     return {"completed": Exit.COMPLETED, "waiting": Exit.WAITING}.get(info.status, Exit.FAILED)
 
@@ -184,12 +184,14 @@ class _Order:
             raise WorkflowDataError("A dry run changes nothing, and this --state would outlast it. Leave it out.")
         # Under an id of its own, so that --run-id stays free for the real run.
         preview = self._start(connection, flow.preview, value, None)
-        return _exit_code(dry_run.with_preview(connection, preview, concurrency), strict)
+        return _exit_code(connection, dry_run.with_preview(connection, preview, concurrency), strict)
 
     def _start(self, connection: Connection, flow: str, value: Any, run_id: str | None) -> "RunSummary":
-        from orchestrator.values.labels import parse_labels
+        from orchestrator.values.labels import MOST_LABELS, file_label, parse_labels
 
         labels = parse_labels(self.labels or ()) if flow == self.flow else None  # A preview is not to be found.
+        if labels is not None and self.file and len(labels) < MOST_LABELS:
+            labels = file_label(Path(self.file).name, connection.views.mask() or ()) | labels
         by = self.by or self.user_id or login_name()
         started = connection.client.start(
             flow,

@@ -11,6 +11,7 @@ from typing import Any
 from orchestrator.batchfiles.results import Results, Row, alarm, is_failure, outcome_field, results_of
 from orchestrator.client.models import Flow
 from orchestrator.client.views import Views
+from orchestrator.errors import ConflictError
 from orchestrator.store import queries
 from orchestrator.store.protocol.keys import ROOT
 from orchestrator.store.protocol.records import ExecutionRecord, RunRecord
@@ -120,6 +121,10 @@ class _Kept:
     children: list[_Child] = dataclasses.field(default_factory=list)
 
 
+def no_items(run_id: str) -> ConflictError:
+    return ConflictError(f"The run {run_id!r} has no items. It is no batch, has not begun, or was erased.")
+
+
 class Batches:
     """It keeps the latest few, and reads only the children that may have changed."""
 
@@ -187,7 +192,14 @@ class Batches:
     def _read(self, run: RunRecord, display: Display, kept: _Kept, keyed: bool) -> Iterator[Item]:
         store, key, parent_id = self._views.store, queries.run_key(run["id"]), run.get("batch")
         parent: ExecutionRecord = json.loads(queries.fields(store, key, [f"x{parent_id}"])[0] or "{}")
-        calling = (parent_id, parent.get("generation"), run.get("retried"), run["status"] in ENDED, keyed)
+        calling = (
+            parent_id,
+            parent.get("generation"),
+            run.get("retried"),
+            run.get("undone"),
+            run["status"] in ENDED,
+            keyed,
+        )
         if kept.calling != calling:
             kept.calling, kept.children = calling, []
         count = parent.get("children", 0)
@@ -223,8 +235,11 @@ def _item(
     row |= made
     named = outcome_field([made], display) if made else None
     status = "waiting" if x["status"] == "suspended" and x.get("load") == WAITING else STATUSES[x["status"]].shown
-    if named:
-        outcome = row.pop(named)
+    said = row.pop(named) if named else None
+    if x.get("undone"):
+        outcome = "undone"
+    elif said is not None:
+        outcome = said
     elif status == "failed":
         outcome, row["error"] = "failed", json.loads(result or "{}").get("summary")
     elif status == "completed" and not keyed:

@@ -110,7 +110,7 @@ def revoke(store: Store, name_or_id: str) -> list[Token]:
 
 def _end_single_sign_ons(store: Store, name: str) -> list[Token]:
     listed = _sign_ins_of(store, name)
-    with store.guard() as redis:
+    with store.changing() as redis:
         stored = [(key, redis.getdel(key)) for key in redis.smembers(listed)]
     return [_token(key.removeprefix(store.keys.sign_ins), text) for key, text in stored if text]
 

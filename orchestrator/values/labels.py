@@ -1,7 +1,7 @@
 """What a label may be."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from orchestrator.errors import LimitError, WorkflowDataError
@@ -51,6 +51,7 @@ def parse_labels(pairs: Iterable[str]) -> dict[str, str]:
     return checked_labels(labels)
 
 
-def label_text(text: str) -> str:
-    """Any text that is not empty, such as a file's name, as a label can hold it."""
-    return _NO_TEXT.sub("\ufffd", text if len(text) <= LONGEST_VALUE else text[: LONGEST_VALUE - 1] + "…")
+def file_label(name: str, sensitive: Collection[str]) -> dict[str, str]:
+    """That of a run which is started from a file. None if `file` is a sensitive field, and so no label's name."""
+    name = name if len(name) <= LONGEST_VALUE else name[: LONGEST_VALUE - 1] + "…"
+    return {"file": _NO_TEXT.sub("\ufffd", name)} if name and "file" not in sensitive else {}

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from orchestrator.store import access
 from orchestrator.store.connection import Store
 from tests.support.cluster import Cluster, until
-from tests.web.rig import FLOWS, chromium, serve
+from tests.web.rig import FLOWS, serve, signed_in
 
 IBAN, CODE = "PT50000201231234567890154", "sesame-4711"
 
@@ -28,25 +28,6 @@ def cluster():
         cluster.store = Store(cluster.url)
         yield cluster
         cluster.store.close()
-
-
-@pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield chromium(playwright)
-
-
-def signed_in(browser, cluster, name, *roles, **options):
-    page = browser.new_context(base_url=cluster.address, **options).new_page()
-    page.faults = []
-    page.on("pageerror", lambda error: page.faults.append(error))
-    page.on("console", lambda entry: "Content Security" in entry.text and page.faults.append(entry.text))
-    page.goto("/")
-    page.get_by_label("Token").fill(access.create_token(cluster.store, name, roles))
-    page.keyboard.press("Enter")
-    expect(page.get_by_role("button", name="Sign out")).to_be_visible()
-    return page
 
 
 def program(cluster, address=None):
@@ -66,35 +47,38 @@ def test_a_finance_team_works_through_a_batch(cluster, browser):
     expect(page.get_by_text("5 waiting for a decision")).to_be_visible()
     page.get_by_role("link", name="Open in the inbox").click()
 
-    def card(text, on=page):
-        return on.get_by_role("article").filter(has_text=text)
-
-    card("ORD-00017").get_by_label("Note").fill("Parcel lost")
+    expect(page.locator("#total")).to_contain_text("5 matching, for ")
+    page.get_by_role("link", name="ORD-00017").click()
+    page.get_by_label("Note").fill("Parcel lost")
     page.keyboard.press("Enter")  # Must not approve.
     page.keyboard.press("Tab")
     assert len(cluster.client.requests("may")) == 5
-    expect(card("ORD-00017").get_by_role("button", name="Approve")).to_be_focused()
+    expect(page.get_by_role("button", name="Approve")).to_be_focused()
     page.keyboard.press("Enter")
     expect(page.get_by_text("is recorded")).to_contain_text("ORD-00017")
 
     for order in ("ORD-00061", "ORD-00088"):
-        card(order).get_by_role("checkbox").check()
+        page.get_by_role("checkbox", name=order).check()
     page.get_by_role("button", name="Decide selected").click()
     page.get_by_role("button", name="Deny 2").click()
-    expect(page.get_by_role("status")).to_have_text("2 of 2 recorded.")
+    expect(page.get_by_role("status")).to_contain_text("2 of 2 recorded as denied.")
     page.get_by_role("link", name="Back to the inbox").click()
 
-    card("(finance)").get_by_role("button", name="Approve").click()
-    expect(page.get_by_text("is recorded")).to_contain_text("(finance)")
-    card("(manager)").get_by_role("button", name="Approve").click()
-    expect(page.get_by_role("alert")).to_contain_text("somebody else has to answer")
+    page.get_by_role("link", name="(finance)").click()
+    expect(page.get_by_role("article")).to_contain_text("must approve, since the amount is above 5,000.00 USD")
+    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("link", name="(manager)").click()
+    expect(page.get_by_text("somebody else has to answer")).to_be_visible()
 
     page.goto("/runs/may")
     expect(page.get_by_role("heading", level=1)).to_contain_text("waiting")
+    expect(page.locator("#summary")).to_contain_text("may.csv")
+    expect(page.locator(".totals a")).to_contain_text(["All 5", "Denied 2", "Refunded 2", "Waiting 1"])
     phone = signed_in(browser, cluster, "ben", "manager", viewport={"width": 360, "height": 740})
-    phone.get_by_label("Select all").check()
+    phone.get_by_label("This page").check()
     assert phone.evaluate("document.documentElement.scrollWidth") == 360
-    card("(manager)", phone).get_by_role("button", name="Approve").click()
+    phone.get_by_role("button", name="Decide selected").click()
+    phone.get_by_role("button", name="Approve 1").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("completed")  # With no reload.
     outcomes = [item["outcome"] for item in cluster.client.run("may").result()["items"]]
     assert outcomes == ["refunded", "refunded", "denied", "denied", "refunded"]
@@ -145,13 +129,17 @@ def test_sensitive_values_reach_the_nodes_and_nothing_else(cluster):
 
 
 def test_token_commands(cluster):
-    token = cluster.cli("token", "create", "shop", "--role", "submit", "--role", "audit").stdout.removesuffix("\n")
+    token = cluster.cli(
+        "token", "create", "shop", "--role", "submit", "--role", "audit", "--delegate"
+    ).stdout.removesuffix("\n")
 
     def status():
         return httpx.get(f"{cluster.address}/api/audit", headers={"authorization": f"Bearer {token}"}).status_code
 
     listed = cluster.cli("token", "list", "--json").stdout
-    assert [t["roles"] for t in json.loads(listed) if t["name"] == "shop"] == [["audit", "submit"]]
+    assert [(t["roles"], t["delegate"]) for t in json.loads(listed) if t["name"] == "shop"] == [
+        (["audit", "submit"], True)
+    ]
     assert token not in listed and status() == 200
     assert cluster.cli("token", "revoke", "shop").returncode == 0 and status() == 401
 
@@ -205,3 +193,16 @@ def test_the_deadline_holds_while_no_worker_runs(cluster):
     assert late.status_code == 409 and "deadline" in late.json()["detail"]
     cluster.worker()
     assert until(lambda: run.info().output) == [{"approve": False, "note": ""}]
+
+
+def test_a_batchs_items_from_the_commands(cluster):
+    (cluster.folder / "odd.json").write_text("[2, 5, 4]")
+    assert (
+        cluster.cli(
+            "run", "halves", "--file", str(cluster.folder / "odd.json"), "--run-id", "odd", "--strict"
+        ).returncode
+        == 1
+    )
+    rows = json.loads(cluster.cli("export", "odd", "--items", "--json").stdout)
+    again = json.loads(cluster.cli("retry", "odd", "--items", "--json").stdout)
+    assert rows[1]["input"] == 5 and again["labels"] == {"file": "odd.json", "retry_of": "odd"}

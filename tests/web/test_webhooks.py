@@ -6,6 +6,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import standardwebhooks
 
 from orchestrator.settings import load_settings
 from orchestrator.store import hooks
@@ -23,6 +24,7 @@ class Receiver(BaseHTTPRequestHandler):
         body = self.rfile.read(int(self.headers["content-length"]))
         signed = f"{self.headers['webhook-id']}.{self.headers['webhook-timestamp']}.".encode() + body
         expected = "v1," + base64.b64encode(hmac.digest(SECRET.encode(), signed, "sha256")).decode()
+        self.server.seen.append((body, dict(self.headers)))
         status = self.server.status if self.headers["webhook-signature"] == expected else 401
         (self.server.accepted if status == 204 else self.server.refused).append(json.loads(body))
         self.send_response(status)
@@ -35,7 +37,7 @@ class Receiver(BaseHTTPRequestHandler):
 @pytest.fixture
 def receiver():
     with ThreadingHTTPServer(("127.0.0.1", 0), Receiver) as server:
-        server.status, server.accepted, server.refused = 204, [], []
+        server.status, server.accepted, server.refused, server.seen = 204, [], [], []
         server.settings = {"webhook_url": f"http://127.0.0.1:{server.server_port}/k3y-in-url", "webhook_secret": SECRET}
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         yield server
@@ -72,7 +74,8 @@ def test_events_survive_a_failing_receiver_and_a_killed_worker(receiver):
         with senders(store, receiver, 1):
             until(lambda: not cluster.redis.exists(KEYS.hooks))
         store.close()
-    opened, ended = sorted(receiver.accepted, key=lambda event: event["at"])
+    closed, opened, ended = sorted(receiver.accepted, key=lambda event: event["event"])
+    assert (closed["event"], closed["request_id"], closed["status"]) == ("request.closed", request.id, "closed")
     assert opened == receiver.refused[0] and opened.pop("id") != ended.pop("id")
     common = {"run_id": run.id, "flow": "ask"}
     assert opened == common | {"event": "request.opened", "request_id": request.id, "roles": [], "at": opened["at"]}
@@ -106,3 +109,30 @@ def test_delays_grow_and_end_after_a_week(site, receiver, caplog):
             site.store.redis.hincrby(KEYS.config, "skew", round(days * 86_400_000))
             until(lambda told=told: told in caplog.text)
         until(lambda: not site.store.redis.exists(KEYS.hooks))
+
+
+def test_a_whsec_secret_passes_the_standard_verifier_and_keeps_its_released_signature(site, receiver):
+    receiver.settings["webhook_secret"] = secret = "whsec_" + base64.b64encode(bytes(range(200, 224))).decode()
+    cancelled_runs(site, 1)
+    with senders(site.store, receiver, 1):
+        body, headers = until(lambda: receiver.seen)[0]
+    assert standardwebhooks.Webhook(secret).verify(body, headers)["event"] == "run.ended"
+    assert standardwebhooks.Webhook(secret.encode()).verify(body, headers)
+    with pytest.raises(standardwebhooks.WebhookVerificationError):
+        standardwebhooks.Webhook(secret).verify(body + b" ", headers)
+
+
+def test_each_way_for_a_request_to_close_is_reported_once(site, receiver):
+    site.harness.skip()
+    site.store.redis.hset(KEYS.config, "webhook", 1)
+    run, (answered, expired) = site.ask({}, {"timeout": 60})
+    site.store.redis.hset(KEYS.config, "webhook", 1)
+    site.harness.answer(answered, {"approve": True})
+    site.harness.skip(61)
+    assert run.wait().status == "failed"
+    with senders(site.store, receiver, 1):
+        until(lambda: not site.store.redis.exists(KEYS.hooks))
+    closed = [
+        (event["request_id"], event["status"]) for event in receiver.accepted if event["event"] == "request.closed"
+    ]
+    assert sorted(closed) == sorted([(answered.id, "answered"), (expired.id, "expired")])

@@ -56,7 +56,7 @@ document.addEventListener("submit", async (event) => {
 });
 
 // The second half of a double click may come after the next page has loaded, and land on one of its buttons.
-const SAME_SPOT = 6, DOUBLE_CLICK_MS = 2500;
+const SAME_SPOT = 8, DOUBLE_CLICK_MS = 1500;
 let lastClick = kept.read("click");
 const isAtLastClick = (event) => Math.hypot(event.clientX - lastClick.x, event.clientY - lastClick.y) < SAME_SPOT;
 const arrived = Date.now();

@@ -30,11 +30,13 @@ class Items:
     first: int
     count: int
     successor: RunSummary | None
+    takes_rows: bool
+    """The flow's input may be a list, so the failed items may be started again."""
     size: int = _PAGE
 
 
 def items_of(service: Service, run: RunSummary, outcome: str, search: str, first: int) -> Items | None:
-    batch = service.batch(run.id, run.flow)
+    batch, flow = service.batch(run.id, run.flow), service.flow(run.flow)
     if batch is None:
         return None
     # Those that need a look come first.
@@ -51,6 +53,7 @@ def items_of(service: Service, run: RunSummary, outcome: str, search: str, first
         first,
         len(found),
         _successor(service, run) if batch.results and batch.bad["failed"] else None,
+        not (flow and flow.input_schema) or flow.input_schema.get("type") == "array",
     )
 
 

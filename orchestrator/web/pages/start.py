@@ -12,7 +12,7 @@ from orchestrator.batchfiles.results import results_of
 from orchestrator.client.models import Flow
 from orchestrator.errors import ConflictError, LimitError, WorkflowDataError
 from orchestrator.values.digest import digest, dumps
-from orchestrator.values.labels import label_text
+from orchestrator.values.labels import file_label
 from orchestrator.values.schema import masked, sensitive_names
 from orchestrator.web.pages.posting import Posted, see, text
 from orchestrator.web.parameters import RunId, Served, Submitter, parse_json
@@ -63,7 +63,7 @@ def start(service: Served, caller: Submitter, request: Request, posted: Posted) 
             return _page(service, request, 200, form, _preview(service, caller, flow, value, seen))
         # The page comes with an id of its own, so that a double click starts one run.
         run_id = form.run_id or text(posted, "proposed_id") or None
-        labels = {"file": label_text(upload.filename)} if upload and upload.filename else None
+        labels = file_label(upload.filename or "", service.views.mask() or ()) if upload else None
         return see(url("runs", service.start(caller, form.flow, value, run_id, labels)[0]))
     except (WorkflowDataError, LimitError, ConflictError) as error:
         if sensitive_names(schema):

@@ -109,7 +109,12 @@ def _send(url: str, title: str, text: str) -> str | None:
     except ImportError:
         return "Apprise is not installed. Add the extra `notify`"
     sender = apprise.Apprise()
-    if not sender.add(url):
+    # It quotes an address that it cannot read, and below WARNING the messages too.
+    theirs = logging.getLogger("apprise")
+    theirs.setLevel(logging.CRITICAL)
+    readable = sender.add(url)
+    theirs.setLevel(logging.WARNING)
+    if not readable:
         return "Apprise cannot read the address. Correct ORCHESTRATOR_NOTIFY"
     sent = sender.notify(text, title, body_format=apprise.NotifyFormat.TEXT)
     return None if sent else "the service did not take the message"
