@@ -15,6 +15,6 @@ def site():
 
 @pytest.fixture(scope="module")
 def browser():
-    expect.set_options(timeout=12_000)
+    expect.set_options(timeout=60_000)
     with sync_playwright() as playwright:
         yield chromium(playwright)

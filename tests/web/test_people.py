@@ -29,7 +29,7 @@ def issuer():
     users = [oidc_provider_mock.User(sub=sub, claims=claims) for sub, claims in PEOPLE.items()]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # The provider's own half, which speaks plain HTTP here.
-        for name in ("redirect_uri", "scope", "data"):  # It reads these where Authlib had them before 1.10.
+        for name in ("redirect_uri", "data"):  # It reads these where Authlib had them before 1.10.
             moved = property(lambda request, name=name: getattr(request.payload, name))
             patch.setattr(FlaskOAuth2Request, name, moved, raising=False)
         with oidc_provider_mock.run_server_in_thread(require_nonce=True, user_claims=users) as server:
