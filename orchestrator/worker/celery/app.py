@@ -136,4 +136,5 @@ def _adopt(app: Celery, shared: Shared, own_app: bool) -> None:
     if own_app:
         _configure(app, shared)
         _tune()
-    task.register(app, shared, own_app)
+    # At once: the project's own `install` runs here too, and before 5.7 its task would then go into every app.
+    task.register(app, shared, own_app, lazy=False)
