@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from flows.refunds import ledger, stock
 from flows.refunds.cases import Case, OrderId, Outcome, Result, Stage
 from flows.refunds.database import SHOP_RETRY
+from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import pay, review
 from flows.refunds.payments import PaymentRefusedError
 from flows.refunds.shop import OrderError
@@ -45,17 +46,20 @@ def restock(ctx: Context, node_input: str) -> None:
 @node
 async def take_return(ctx: Context, node_input: OrderId) -> Result:
     """The policy decides first, so that the days in the post do not count against the customer."""
-    case = await ctx.run_node(decide_return, node_input)
+    label(ctx, node_input)
+    case = labelled(ctx, await ctx.run_node(decide_return, node_input))
     if case.stage is Stage.CLOSED:
         return case.result()
     try:
         await ctx.wait_for_signal(SIGNAL, case.order_id, schema=Parcel, timeout=timedelta(days=PARCEL_DAYS))
     except TimeoutError:
-        return case.closed(Outcome.DENIED, f"The parcel did not arrive within {PARCEL_DAYS} days").result()
+        late = case.closed(Outcome.DENIED, f"The parcel did not arrive within {PARCEL_DAYS} days")
+        return labelled(ctx, late).result()
     if case.stage is Stage.MANUAL_REVIEW and (case := await ctx.run_node(review, case)).stage is Stage.CLOSED:
         return case.result()
     await ctx.run_node(restock, case.order_id)
     result = await _refund(ctx, case)
+    label(ctx, case.order_id, outcome=result.outcome)
     if result.outcome in (Outcome.FAILED, Outcome.DENIED):
         raise NotRefundedError(f"Order {case.order_id} was not refunded. {result.reason}")
     return result

@@ -283,6 +283,8 @@ class Run:
     def result(self, timeout: float | None = None) -> Any:
         """The output, once people have answered too. Raises if the run fails, sticks or is cancelled."""
         run, result = self._outlast({"running", "waiting"}, _deadline(timeout), timeout)
+        if "erased" in run:
+            raise OrchestratorError(f"The run {self.id!r} is {run['status']}, and its result has been erased.")
         output, error = self._deployment_.views.outcome(run, result)
         if run["status"] == "completed":
             return output

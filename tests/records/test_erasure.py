@@ -2,7 +2,7 @@
 
 import pytest
 
-from orchestrator import Client, ConflictError, NotFoundError
+from orchestrator import Client, ConflictError, NotFoundError, OrchestratorError
 from orchestrator.client import erasure
 from orchestrator.store import queries
 from orchestrator.store.protocol import commands
@@ -83,6 +83,8 @@ def test_only_a_run_at_rest_is_erased_and_it_is_not_retried(plain):
     failed.wait()
     late.erase(), failed.erase()
     assert holders(plain, "Needle") == set()
+    with pytest.raises(OrchestratorError, match="result has been erased"):
+        failed.result()
     with pytest.raises(ConflictError, match="is erased"):
         failed.retry()
 
