@@ -102,7 +102,7 @@ class Postgres:
 
 
 @contextmanager
-def postgres_server(user, password, database):
+def postgres_server(user, password, database, fsync=False):
     """Gives the port."""
-    with Postgres(user, password, database) as server:
+    with Postgres(user, password, database, f"-c fsync={'on' if fsync else 'off'}") as server:
         yield server.port
