@@ -4,6 +4,7 @@ import contextlib
 import datetime as dt
 import difflib
 import logging
+import time
 import uuid
 from typing import Any
 
@@ -24,6 +25,7 @@ from orchestrator.values.names import check_name
 
 logger = logging.getLogger("orchestrator")
 
+WATCH_SECONDS = 1
 _LONGEST_NAME = 150  # A run's id is the name and a time.
 _AT_ONCE = 50
 
@@ -78,6 +80,19 @@ def trigger(store: Store, settings: Settings, name: str, run_id: str, by: str | 
         with contextlib.suppress(actions.ScheduleChangedError):
             actions.start(store, settings, record["flow"], Packed(input), run_id, by=by, firing=firing)
             return
+
+
+def watch(store: Store, settings: Settings) -> bool:
+    """The duty. It looks only every `WATCH_SECONDS`, and stays awake for a time that is due before its next look."""
+    if not stored.soonest(store, 1):
+        return False
+    if start_due(store, settings):
+        return True
+    for due in stored.soonest(store, 1).values():
+        if 0 < (seconds := (due - queries.now_ms(store)) / 1000) <= WATCH_SECONDS:
+            time.sleep(seconds)
+            return True
+    return False
 
 
 def start_due(store: Store, settings: Settings) -> bool:

@@ -22,7 +22,7 @@ class Duty(NamedTuple):
 
 
 DUTIES: list[Duty] = [
-    Duty("schedules", schedules.start_due, 0.25),
+    Duty("schedules", schedules.watch, schedules.WATCH_SECONDS),
     Duty("deletion of artifacts", drop_unwanted, 0.5),
     Duty("erasure", erasure.finish, 2),
     Duty("notifier", notify, 5),
