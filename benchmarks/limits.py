@@ -65,10 +65,11 @@ def is_calm(c):
 
 def cost(n=5000):
     with cluster() as c:
-        for label, flow in (("without a limit", "items"), ("under a limit that has room", "roomy_items")):
+        for flow in ("items", "roomy_items", "async_items", "roomy_async_items"):
+            label = f"{'async' if 'async' in flow else 'blocking'}, {'under a' if 'roomy' in flow else 'with no'} limit"
             before = redis_seconds(c)
             seconds = ours.measure(c, flow, n)
-            print(f"{n} items {label}: {seconds:.2f} s, and {redis_seconds(c) - before:.2f} s of Redis's CPU.")
+            print(f"{n} items, {label}: {seconds:.2f} s, and {redis_seconds(c) - before:.2f} s of Redis's CPU.")
 
 
 def share():

@@ -18,13 +18,10 @@ def percent_of_budget(case: Case) -> float:
     return float(100 * money.amount(case.amount_cents, case.currency) / budget) if budget else 0
 
 
-# A rate of 2.5 a second is one payment in 0.4 s, since half a payment cannot begin.
-_rate, _whole = settings.payments_rate, (settings.payments_rate or 1) % 1 == 0
+# Half a payment cannot begin, so a rate of 0.5 is one in 2 s.
+_rate = settings.payments_rate
 payments = Limit(
-    "payments",
-    rate=_rate if _whole else 1,
-    per=1 if _whole or not _rate else max(1 / _rate, 0.001),
-    concurrency=settings.payments_concurrency,
+    "payments", rate=_rate and max(_rate, 1), per=max(1 / (_rate or 1), 1), concurrency=settings.payments_concurrency
 )
 REFUND_LIMITS = [payments]
 if settings.payments_daily_budget:

@@ -83,12 +83,16 @@ def list_runs(
     print_table(
         ["RUN", "FLOW", "STATUS", "STEPS", "REQUESTS", "STARTED", "TOOK"],
         (
-            [r.id, r.flow, r.status, _steps(r), str(r.open_requests or ""), moment(r.started_at), _took(r)]
+            [r.id, r.flow, _status(r), _steps(r), str(r.open_requests or ""), moment(r.started_at), _took(r)]
             for r in shown
         ),
     )
     if more:
         remark("There are older runs. Raise --limit to see them.")
+
+
+def _status(run: "RunSummary") -> str:
+    return f"{run.status}, paused" if run.paused else run.status
 
 
 def _steps(run: "RunSummary") -> str:
@@ -137,6 +141,10 @@ def _print_head(info: "RunInfo", full: bool) -> None:
     say(
         f"Started {moment(info.started_at)}{by}; {_steps(info)} steps" + (f" in {_took(info)}" if info.ended_at else "")
     )
+    if info.priority != "normal":
+        say(f"Priority: {info.priority}")
+    if info.paused:
+        say(hints.paused(info.id), "yellow")
     if info.labels:
         say(f"Labels: {brief(info.labels, None)}")
     if info.erased_at:
@@ -218,7 +226,7 @@ def _report_change(connection: Connection, run_id: str, as_json: bool) -> None:
     if as_json:
         print_json(connection.views.info(run_id).model_dump(mode="json"))
     else:
-        say(f"The run {run_id} is {'being undone' if run.undoing else run.status}.")
+        say(f"The run {run_id} is {'being undone' if run.undoing else _status(run)}.")
     hints.note_if_idle(connection, run)
 
 

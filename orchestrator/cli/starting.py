@@ -3,6 +3,7 @@
 import dataclasses
 import datetime as dt
 import functools
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -37,6 +38,14 @@ DryRunFlag = Annotated[
     bool, typer.Option("--dry-run", help="Show what was read and what the flow would do, and do not start it.")
 ]
 
+
+class _Priority(StrEnum):
+    high = "high"
+    normal = "normal"
+    low = "low"
+
+
+PriorityOption = Annotated[_Priority, typer.Option(help="Its steps go before those of a lower priority.")]
 _CONCURRENCY = 4
 
 
@@ -58,6 +67,7 @@ def run(
     session_id: SessionId = None,
     user_id: UserId = None,
     label: NewLabels = None,
+    priority: PriorityOption = _Priority.normal,
     by: By = None,
     no_ask: Annotated[bool, typer.Option("--no-ask", help="Leave questions open, also on a terminal.")] = False,
     concurrency: Annotated[
@@ -74,7 +84,7 @@ def run(
     from orchestrator.cli.following import follow
 
     choices = files.choices(file, columns, hidden_rows, incomplete_rows)
-    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by)
+    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by, priority=priority.value)
     with connect() as connection:
         if dry_run:
             raise typer.Exit(order.dry_run(connection, concurrency, strict=strict, as_json=as_json))
@@ -118,6 +128,7 @@ def start(
     session_id: SessionId = None,
     user_id: UserId = None,
     label: NewLabels = None,
+    priority: PriorityOption = _Priority.normal,
     by: By = None,
     at: Annotated[
         str | None, typer.Option(metavar="TIME", help="Begin then, as in 2030-01-31T09:00Z. Local time without a zone.")
@@ -126,7 +137,9 @@ def start(
 ) -> None:
     """Start a run and print its id, without waiting."""
     choices = files.choices(file, columns, hidden_rows, incomplete_rows)
-    order = _Order(flow, input, file, choices, run_id, state, session_id, user_id, label, by, at=at)
+    order = _Order(
+        flow, input, file, choices, run_id, state, session_id, user_id, label, by, at=at, priority=priority.value
+    )
     with connect() as connection:
         if dry_run:
             raise typer.Exit(order.dry_run(connection, _CONCURRENCY, strict=False, as_json=as_json))
@@ -153,6 +166,7 @@ class _Order:
     labels: list[str] | None
     by: str | None
     at: str | None = None
+    priority: Any = "normal"
 
     def __post_init__(self) -> None:
         if self.input is not None and self.file is not None:
@@ -202,6 +216,7 @@ class _Order:
             self.user_id,
             by=by,
             labels=labels,
+            priority=self.priority,
             at=self._at() if flow == self.flow else None,
         )
         return connection.views.summary(started.id)
