@@ -95,7 +95,8 @@ def _sequence_near(session: Session, condition: sa.ColumnElement[bool], latest: 
     """A time as a place in the order of runs. It looks at many, since a clock may have stepped back."""
     near = sa.select(runs.c.sequence).filter_by(namespace=session.namespace).where(condition)
     found = near.order_by(runs.c.started_at.desc() if latest else runs.c.started_at).limit(_RUNS_SCANNED).subquery()
-    return session.sql.scalar(sa.select((sa.func.max if latest else sa.func.min)(found.c.sequence)))
+    edge: int | None = session.sql.scalar(sa.select((sa.func.max if latest else sa.func.min)(found.c.sequence)))
+    return edge
 
 
 def _runs_with(session: Session, label: tuple[str, str], before: int, limit: int) -> list[int]:
