@@ -55,6 +55,12 @@ class Consumer:
         events = getattr(self._consumer, "event_dispatcher", None)
         return events and bool(events.enabled and (not events.groups or "task" in events.groups))
 
+    def wait_for_tasks(self, seconds: float) -> None:
+        """How long one call to a Redis broker waits. A task ends the wait at once, so only idle calls are saved."""
+        channel: Any = getattr(getattr(self._consumer, "task_consumer", None), "channel", None)
+        if seconds > 1 and hasattr(channel, "brpop_timeout"):
+            channel.brpop_timeout = round(seconds)
+
     def exit(self, code: int) -> None:
         state.should_stop = code
 

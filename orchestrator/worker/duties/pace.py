@@ -1,7 +1,7 @@
 """How often a worker asks Redis for what any worker may take."""
 
-_FEW_WORKERS = 50
-_SLOWEST = 8
+_FEW_WORKERS = 25
+_SLOWEST = 16  # The longest wait on a connection is then 8 s, under its timeout.
 
 
 class Pace:
