@@ -2,6 +2,7 @@
 
 import sys
 
+import celery
 import pytest
 
 from tests.integration.sending import result, sender
@@ -41,7 +42,11 @@ def test_a_worker(tmp_path, method):
 def test_a_teams_own_worker_that_spawns(tmp_path):
     with cluster(tmp_path, "spawn") as c:
         command = [sys.executable, "-m", "celery", "-A", "tests.integration.team_app", "worker", "-c", "1"]
-        c.await_ready(c.spawn("team", [*command, "--hostname", "team@test"], TEAM_BROKER=c.url))
+        worker = c.spawn("team", [*command, "--hostname", "team@test"], TEAM_BROKER=c.url)
+        if celery.VERSION[:2] < (5, 7):
+            assert worker.wait(60) == 1 and "need Celery 5.7" in c.log(worker)
+            return
+        c.await_ready(worker)
         with sender(c.url, broker_transport_options={"global_keyprefix": "team:"}) as send:
             send.app.send_task("team.mail")
         assert c.client.start("spawned").result(60) is True

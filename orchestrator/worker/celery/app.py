@@ -38,6 +38,8 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
             pool.prepare_worker(sender)
             shared.open(sender.hostname)
             if spawning.spawns(sender):
+                if not own_app:
+                    spawning.check_hosted()
                 handovers.append(spawning.Handover(app, shared, functools.partial(_adopt, own_app=own_app)))
             refuse_newer_format(shared)
             if queues._consume_from is None:  # No -Q was given.
@@ -136,5 +138,4 @@ def _adopt(app: Celery, shared: Shared, own_app: bool) -> None:
     if own_app:
         _configure(app, shared)
         _tune()
-    # At once: the project's own `install` runs here too, and before 5.7 its task would then go into every app.
-    task.register(app, shared, own_app, lazy=False)
+    task.register(app, shared, own_app)

@@ -79,7 +79,7 @@ class _Runner:
             self._events.flush()
 
 
-def register(app: Celery, shared: Shared, own_app: bool, lazy: bool = True) -> None:
+def register(app: Celery, shared: Shared, own_app: bool) -> None:
     local = threading.local()
 
     def runner(forked: bool = False) -> _Runner:
@@ -112,7 +112,7 @@ def register(app: Celery, shared: Shared, own_app: bool, lazy: bool = True) -> N
         "throws": (NodeFailed,),
         "Request": pool.RequestWithoutTimeLimits,
     }
-    app.task(name=keys.EXECUTE_TASK, shared=False, lazy=lazy, typing=False, **options)(execute)
+    app.task(name=keys.EXECUTE_TASK, shared=False, typing=False, **options)(execute)
     signals.worker_process_init.connect(enable_streaks, weak=False)
 
 
