@@ -2,12 +2,15 @@
 
 import asyncio
 import contextlib
+import json
 
 import pytest
 from pydantic import BaseModel
 
 from orchestrator import START, ConflictError, Context, Limit, RequestInput, RetryConfig, Undo, Workflow, node
+from orchestrator.store import queries
 from orchestrator.testing._worker import Crash
+from orchestrator.values.digest import dumps
 from tests.faults import rig
 from tests.support.cluster import KEYS
 
@@ -224,8 +227,18 @@ def test_an_undo_gets_typed_values_may_ask_and_a_plain_cancel_stops_it(h, answer
 
 def test_a_step_does_not_begin_while_a_released_worker_lives(h):
     run = h.start(order, ["a"])
-    h._store.redis.hset(KEYS.config, "mixed", 1)
+    redis, key = h._store.redis, KEYS.run + queries.run_key(run.id)
+    rig.work_until(h, lambda: rig.statuses(h, run, "act"))
+
+    def spec():
+        field = "s" + next(x["spec"] for x in rig.executions(h, run) if x["name"] == "act")
+        return field, json.loads(redis.hget(key, field))
+
+    field, guarded = spec()
+    redis.hset(key, field, dumps(guarded | {"node": guarded["node"]["of"]}))  # As such a worker would have called it.
+    redis.hset(KEYS.config, "mixed", 1)
     rig.drain(rig.worker(h))
+    assert spec()[1] == guarded
     assert story == [] and "first release" in run.info().warnings[0]
     assert (run.wait().status, story) == ("completed", ["a"])
 

@@ -12,6 +12,11 @@ if config.mixed then -- A worker of the first release would let an ancestor fail
     log(x.run, 'warning', x.id, x.name .. ' has an undo, so it waits until no worker of the first release is left.')
   end
   x.run.held_back = true
+  local spec = get(x.run, 's' .. x.spec)
+  if not spec:find('^{"node":{"with_undo"') then -- Such a worker called it, and must now hand it back, as catalog.py says.
+    x.spec = x.spec .. '+'
+    put(x.run, 's' .. x.spec, (spec:gsub('^{"node":(.*)(,"name":"[^"]*","given")', '{"node":{"with_undo":"","of":%1}%2')))
+  end
   call('HDEL', K.held .. args.worker, args.token:match(' (%S+)'))
   delay(x, 1000)
   return save_and_reply({refused = 'mixed'})
