@@ -19,18 +19,18 @@ def role_indexes(roles: set[str]) -> list[str]:
     return [f"role:{role}" for role in sorted(roles | {""} if "review" in roles else roles)]
 
 
-def requests_version(store: Store) -> tuple[int, object]:
-    """How many are open, and the newest. Orders only rise, so no change leaves both as they were."""
+def requests_version(store: Store) -> tuple[int, int]:
+    """How many are open, and the newest's order. Orders only rise, so no change leaves both as they were."""
     with store.guard() as redis, redis.pipeline(transaction=False) as pipe:
         index = store.keys.requests + "all"
         count, newest = pipe.zcard(index).zrange(index, -1, -1, withscores=True).execute()
-    return count, newest
+    return count, int(newest[0][1]) if newest else 0
 
 
-def oldest_requests(store: Store, limit: int) -> list[tuple[str, int]]:
-    """Each id with its order."""
+def opened_after(store: Store, order: int, limit: int) -> list[str]:
+    """The ids of open requests, oldest first."""
     with store.guard() as redis:
-        return list(redis.zrange(store.keys.requests + "all", 0, limit - 1, withscores=True, score_cast_func=int))
+        return list(redis.zrangebyscore(store.keys.requests + "all", f"({order}", "+inf", 0, limit))
 
 
 def runs_being_reaped(store: Store) -> list[str]:
@@ -39,11 +39,6 @@ def runs_being_reaped(store: Store) -> list[str]:
         for key in {job.partition(" ")[0] for job in redis.lrange(store.keys.reaping, 0, 999)}:
             pipe.hget(store.keys.run + key, "run")
         return [text for text in pipe.execute() if text]
-
-
-def count_requests(store: Store, index: str) -> int:
-    with store.guard() as redis:
-        return int(redis.zcard(store.keys.requests + index))
 
 
 def latest_log(store: Store, key: str, before: str | None, limit: int) -> list[tuple[str, dict[str, str]]]:

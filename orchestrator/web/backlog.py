@@ -43,7 +43,7 @@ class Entry:
     """The payload's single values, with money as `Amount`s."""
     amount: Amount | None
     item: str
-    """The same for requests about one item."""
+    """The same for requests about one item and amount."""
     text: str
 
     @property
@@ -64,7 +64,7 @@ def entry_of(request: Request, display: Display) -> Entry:
             cells[name] = _cut(value) if isinstance(value, str) else value
     shown = [str(value) for value in cells.values() if isinstance(value, Amount)]
     words = [request.message, request.run_id, *shown, *(text.replace(",", "") for text in shown), *_values(payload)]
-    key = fields.get(display.key or "")
+    key, amount = fields.get(display.key or ""), display._amount_(fields)
     return Entry(
         id=request.id,
         run_id=request.run_id,
@@ -76,8 +76,8 @@ def entry_of(request: Request, display: Display) -> Entry:
         linked=request.separate,
         refused=request.reason and _cut(request.reason),
         cells=cells,
-        amount=display._amount_(fields),
-        item=request.id if key is None else f"{request.run_id} {key}",
+        amount=amount,
+        item=request.id if key is None else f"{request.run_id} {key} {amount}",
         text="\n".join(words)[:_LONGEST_TEXT].casefold(),
     )
 
@@ -87,7 +87,7 @@ def _cut(text: str) -> str:
 
 
 def _values(data: Any) -> list[str]:
-    found, left = [], collections.deque([data])
+    found, left = list[str](), collections.deque([data])
     while left and len(found) < _LONGEST_TEXT:
         value = left.popleft()
         if isinstance(value, dict | list):
@@ -99,15 +99,15 @@ def _values(data: Any) -> list[str]:
 
 def sum_of(entries: Iterable[Entry]) -> list[Amount]:
     """An item that two people are asked about counts once."""
-    return add_up({(entry.item, entry.amount): entry.amount for entry in entries if entry.amount}.values())
+    return add_up({entry.item: entry.amount for entry in entries if entry.amount}.values())
 
 
 class Backlog:
     def __init__(self, views: Views) -> None:
         self._views, self._lock = views, threading.Lock()
         self._made_with: object = None
-        self._version: object = None
-        self._entries: dict[tuple[str, int], Entry] = {}
+        self._version = (0, 0)
+        self._entries: dict[str, Entry] = {}
 
     def open(self, displays: dict[str, Display]) -> tuple[list[Entry], int]:
         """The oldest `MOST`, oldest first, and how many there are beyond those."""
@@ -116,7 +116,7 @@ class Backlog:
         with self._lock:
             version = browsing.requests_version(store)
             if made_with != self._made_with:
-                self._made_with, self._version, self._entries = made_with, None, {}
+                self._made_with, self._version, self._entries = made_with, (0, 0), {}
             if version != self._version:
                 self._entries, self._version = self._read(displays), version
             entries = list(self._entries.values())
@@ -125,15 +125,17 @@ class Backlog:
         entries = [e for e in entries if (e.deadline is None or e.deadline > now) and e.run_id not in ended]
         return entries, max(version[0] - MOST, 0)
 
-    def _read(self, displays: dict[str, Display]) -> dict[tuple[str, int], Entry]:
-        """Each opening has an order of its own, so an entry never changes."""
-        wanted, known = browsing.oldest_requests(self._views.store, MOST), self._entries
-        missing = [opening for opening in wanted if opening not in known]
+    def _read(self, displays: dict[str, Display]) -> dict[str, Entry]:
+        """A request changes only by being opened again, which gives it a later order."""
+        store, known = self._views.store, self._entries
+        wanted = browsing.opened_after(store, 0, MOST)
+        for id in browsing.opened_after(store, self._version[1], MOST):
+            known.pop(id, None)
+        missing = [id for id in wanted if id not in known]
         for start in range(0, len(missing), _READ):
-            orders = dict(missing[start : start + _READ])
-            for request in self._views.requests_by_id(list(orders)):
-                known[request.id, orders[request.id]] = entry_of(request, displays.get(request.flow, UNDECLARED))
-        return {opening: known[opening] for opening in wanted if opening in known}
+            for request in self._views.requests_by_id(missing[start : start + _READ]):
+                known[request.id] = entry_of(request, displays.get(request.flow, UNDECLARED))
+        return {id: known[id] for id in wanted if id in known}
 
     def _ended_runs(self) -> set[str]:
         runs = (json.loads(text) for text in browsing.runs_being_reaped(self._views.store))

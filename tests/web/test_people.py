@@ -24,14 +24,26 @@ PEOPLE = {
 }
 
 
+def under_new_names(patch):
+    """The provider is built on Authlib too, and uses names that 1.10 has dropped. Only its own half is touched."""
+    for name in ("redirect_uri", "data"):
+        moved = property(lambda request, name=name: getattr(request.payload, name))
+        patch.setattr(FlaskOAuth2Request, name, moved, raising=False)
+    methods = {
+        "get_client_claims": lambda grant, _: {"iss": grant.get_jwt_config(None)["iss"]},
+        "get_client_algorithm": lambda grant, _: grant.get_jwt_config(None)["alg"],
+        "resolve_client_private_key": lambda grant, _: grant.get_jwt_config(None)["key"],
+    }
+    for name, method in methods.items():
+        patch.setattr(oidc_provider_mock._app.OpenIDCode, name, method, raising=False)
+
+
 @pytest.fixture(scope="module")
 def issuer():
     users = [oidc_provider_mock.User(sub=sub, claims=claims) for sub, claims in PEOPLE.items()]
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")  # The provider's own half, which speaks plain HTTP here.
-        for name in ("redirect_uri", "data"):  # It reads these where Authlib had them before 1.10.
-            moved = property(lambda request, name=name: getattr(request.payload, name))
-            patch.setattr(FlaskOAuth2Request, name, moved, raising=False)
+        under_new_names(patch)
         with oidc_provider_mock.run_server_in_thread(require_nonce=True, user_claims=users) as server:
             yield f"http://127.0.0.1:{server.server_port}"
 

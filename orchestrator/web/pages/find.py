@@ -24,12 +24,15 @@ def find(service: Served, _: Reader, request: Request, label: Labels, q: str = "
         with contextlib.suppress(NotFoundError):
             return see(url("runs", views.summary(service.typed_run_id(q)).id))
     found = story.story(views, meant[0], cursor) if meant else None
+    chapters = story.chapters(found) if found else []
     return render(
         request,
         "find",
         query=q,
         story=found,
-        chapters=story.chapters(found) if found else [],
+        chapters=chapters,
+        bad=service.bad_items(run for run, _ in chapters),
+        displays=service.displays(),
         others=meant[1:],
         cursor=cursor,
         missing=found.missing if found else search.runs(views, search.RunFilter(), None, 1).missing,

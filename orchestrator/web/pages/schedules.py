@@ -24,6 +24,7 @@ def listing(
         request,
         "schedules",
         schedules=found[:_PAGE],
+        bad=service.bad_items(item.latest_run for item in found[:_PAGE] if item.latest_run),
         offset=offset,
         next=offset + _PAGE if found[_PAGE:] else None,
         no_workers=bool(found) and not service.views.workers(),
