@@ -44,21 +44,25 @@ def load(path, url):
     return stored
 
 
+def save(harness, path, **more):
+    with redis.Redis.from_url(harness.redis_url, decode_responses=True) as server:
+        data = {key: [kind := server.type(key), READ[kind](server, key)] for key in sorted(server.keys())}
+    text = json.dumps({"now": queries.now_ms(harness._store), **more, "keys": data}, indent=1) + "\n"
+    for folder in (FOLDER.parents[1], sys.prefix, sys.base_prefix):  # Tracebacks name this machine's folders.
+        text = text.replace(f"{folder}/", "")
+    with path.open("x") as file:
+        file.write(text)
+
+
 def write():
     released_flows.world["broken"] = True
-    with Harness(released_flows) as harness, redis.Redis.from_url(harness.redis_url, decode_responses=True) as server:
+    with Harness(released_flows) as harness:
         for flow in FLOWS:
             for mode in MODES:
                 harness.start(flow, {"mode": mode} if flow[0].isupper() else mode, run_id=f"{flow}-{mode}", by="ana")
         harness.skip(1)
         token = access.create_token(harness._store, "ana", ["review"])
-        data = {key: [kind := server.type(key), READ[kind](server, key)] for key in sorted(server.keys())}
-        stored = {"now": queries.now_ms(harness._store), "token": token, "keys": data}
-    text = json.dumps(stored, indent=1) + "\n"
-    for folder in (FOLDER.parents[1], sys.prefix, sys.base_prefix):  # Tracebacks name this machine's folders.
-        text = text.replace(f"{folder}/", "")
-    with (FOLDER / f"format-{keys.FORMAT}.json").open("x") as file:
-        file.write(text)
+        save(harness, FOLDER / f"format-{keys.FORMAT}.json", token=token)
 
 
 if __name__ == "__main__":
