@@ -227,7 +227,7 @@ class Catalog:
         memo, key = node._memo_, (self._key, given, schema)
         if key not in memo:
             # The first release cannot read this form, so its workers hand the node back.
-            address = self._describe(node) if node.undo is None else {"with_undo": "", "of": self._describe(node)}
+            address = self._describe(node) if node._undo_() is None else {"with_undo": "", "of": self._describe(node)}
             spec = dumps({"node": address, "name": node.name, "given": given, "schema": schema})
             memo[key] = spec, digest(node.name, node._identity_(), str(node.parallel_worker), self._original(node))
         return memo[key]  # type: ignore[no-any-return]

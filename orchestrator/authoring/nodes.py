@@ -47,8 +47,16 @@ class BaseNode(Definition):
 
     _kind_: ClassVar[str] = "node"
     _is_flow_: ClassVar[bool] = False
+    _users_fields_: ClassVar[frozenset[str]] = frozenset()
+    """Options that came after the first release, and that a subclass declares with a meaning of its own."""
     _memo_: dict[Any, Any] = PrivateAttr(default_factory=dict)
     """What has been worked out about this very object. A copy starts without it."""
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        super().__pydantic_init_subclass__(**options)
+        if not cls.__module__.startswith("orchestrator."):
+            cls._users_fields_ |= {"undo", "threaded"}.intersection(cls.__annotations__)
 
     def __hash__(self) -> int:
         return id(self)
@@ -74,11 +82,11 @@ class BaseNode(Definition):
             raise ValueError("max_parallel_workers and return_exceptions need parallel_worker=True")
         if not isinstance(self.require_confirmation, _CONFIRMATIONS):
             raise ValueError("require_confirmation is True, False or a function of the node's arguments")
-        if self.threaded and not self._is_plain_function_():
+        if self.threaded and not self._is_plain_function_() and "threaded" not in self._users_fields_:
             raise ValueError("threaded=True is for a plain `def` function. An async one overlaps as it is")
-        if is_function(self.undo):
-            require_module_level(self.undo)
-        elif not (self.undo is None or isinstance(self.undo, BaseNode) or hasattr(self.undo, "__orchestrator_node__")):
+        if is_function(undo := self._undo_()):
+            require_module_level(undo)
+        elif not (undo is None or isinstance(undo, BaseNode) or hasattr(undo, "__orchestrator_node__")):
             raise ValueError("undo is a node, or a function at the top level of a module, that takes an `Undo`")
         if self.queue == "orchestrator.inbound":
             raise ValueError("the queue orchestrator.inbound is for starting runs: choose another name")
@@ -128,10 +136,13 @@ class BaseNode(Definition):
 
     def _blocks_(self) -> bool:
         """Whether it needs a pool process to itself."""
-        return not self.parallel_worker and not self.threaded and self._is_plain_function_()
+        return not self.parallel_worker and not self._in_thread_() and self._is_plain_function_()
 
     def _in_thread_(self) -> bool:
-        return self.threaded and not self.parallel_worker
+        return self.threaded and not self.parallel_worker and "threaded" not in self._users_fields_
+
+    def _undo_(self) -> Any:
+        return None if "undo" in self._users_fields_ else self.undo
 
     def _own_retry_(self) -> RetryConfig | None:
         return None if self.parallel_worker else self.retry_config

@@ -27,7 +27,7 @@ def run_body(node: BaseNode, instance: Instance) -> Coroutine[Any, Any, None] | 
     if node.require_confirmation and not _confirmed(node, instance, arguments):
         _finish(None, instance)
         return None
-    if node.undo is not None and not instance.replay.recorder.replaying:
+    if node._undo_() is not None and not instance.replay.recorder.replaying:
         _begin_step(instance, node._received_(instance, arguments))
     instance.began = time.monotonic()
     if rest := node._start_(instance, arguments):

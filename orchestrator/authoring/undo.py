@@ -47,9 +47,9 @@ async def _undo_all(instance: Instance) -> None:
 
 async def _undo(instance: Instance, number: int, step: Step) -> None:
     node = instance.catalog.resolve(step.spec)[0]
-    if node.undo is None:
+    if node._undo_() is None:
         raise MissingCodeError(f"{step.path} is to be undone, but the code has no `undo` for {node.name}")
-    undo = instance.catalog.node(node.undo)
+    undo = instance.catalog.node(node._undo_())
     value: Undo[Packed, Packed] = Undo(
         input=Packed(step.input),
         output=None if step.output is None else Packed(step.output),

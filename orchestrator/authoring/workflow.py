@@ -60,7 +60,7 @@ class Workflow(BaseNode):
 
     def _parts_(self) -> dict[str, BaseNode]:
         nodes = {name: node for name, node in self._graph_.nodes.items() if node is not START}
-        return nodes | {"(undo)": self.undo} if isinstance(self.undo, BaseNode) else nodes
+        return nodes | {"(undo)": self._undo_()} if isinstance(self._undo_(), BaseNode) else nodes
 
     def _flow_input_type_(self) -> Any:
         """What a run of this flow takes, as far as the code says."""
