@@ -51,18 +51,15 @@ def _place(error: BaseException) -> str:
 
 
 def local_flow(catalog: "Catalog", settings: "Settings", name: str) -> "Flow":
-    import difflib
-
     from orchestrator.authoring.modules import places
     from orchestrator.client.models import Flow
     from orchestrator.settings import flow_modules
+    from orchestrator.values.names import did_you_mean
 
     if name not in catalog.flows:
         known = sorted(catalog.flows)
-        if near := difflib.get_close_matches(name, known, 3, 0.5):
-            hint = f"Did you mean {' or '.join(near)}?"
-        else:
-            hint = f"The flows are: {', '.join(known) or 'none'}. ORCHESTRATOR_FLOWS names the modules to load."
+        listed = f"The flows are: {', '.join(known) or 'none'}. ORCHESTRATOR_FLOWS names the modules to load."
+        hint = did_you_mean(name, known) or listed
         raise NotFoundError(f"There is no flow named {name!r} in {places(flow_modules(settings))}. {hint}")
     flow = Flow(name=name, **catalog.announcements()[name])
     if flow.problem:

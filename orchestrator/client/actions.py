@@ -1,7 +1,6 @@
-"""The four things that a client can change. Each is one script, which store/repeats.py makes safe to send again."""
+"""Starting and changing a run, and answering. Each is one script, which store/repeats.py makes safe to send again."""
 
 import datetime as dt
-import difflib
 import json
 import uuid
 from collections.abc import Iterable
@@ -27,7 +26,7 @@ from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
 from orchestrator.values.labels import checked_labels
-from orchestrator.values.names import check_name
+from orchestrator.values.names import check_name, did_you_mean
 from orchestrator.values.sensitive import json_data
 from orchestrator.values.spans import instant
 
@@ -110,8 +109,7 @@ def start(
 
 
 def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
-    near = difflib.get_close_matches(flow, known, 3, 0.5)
-    hint = f"Did you mean {' or '.join(near)}?" if near else f"The flows are: {', '.join(known[:20])}."
+    hint = did_you_mean(flow, known) or f"The flows are: {', '.join(known[:20])}."
     return NotFoundError(f"No worker has a flow named {flow!r}. {hint} Workers load a new flow when they restart.")
 
 
@@ -210,7 +208,17 @@ def retry(store: Store, run_id: str, by: str | None, nonce: str | None = None) -
     _change(store, command, run_id, "Only a failed or stuck run can be retried.")
 
 
-def _change(store: Store, command: commands.Cancel | commands.Retry, run_id: str, rule: str) -> None:
+def pause(store: Store, run_id: str, paused: bool, by: str | None) -> None:
+    if paused and (old := [about["name"] for about in queries.workers(store) if "version" not in about]):
+        raise ConflictError(
+            f"The worker {old[0]} is of a release that cannot pause, and would go on with the run. Nothing was "
+            "changed. Stop that worker first, or pause a limit."
+        )
+    command = commands.Pause(run=queries.run_key(run_id), paused=paused, by=by)
+    _change(store, command, run_id, "Only an open run can be paused.")
+
+
+def _change(store: Store, command: commands.Cancel | commands.Retry | commands.Pause, run_id: str, rule: str) -> None:
     check_name(command.by, "by")
     reply = store.call(command)[0]
     if reply.get("refused") == "unknown":

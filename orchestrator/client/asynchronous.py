@@ -20,14 +20,18 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
+def _describe_as(method: Callable[..., Any], call: Callable[..., Any]) -> None:
+    del functools.wraps(method)(call).__wrapped__
+    vars(call)["__signature__"] = inspect.signature(method)
+
+
 def _in_thread(method: Callable[Concatenate[S, P], T]) -> Callable[Concatenate[Any, P], Coroutine[Any, Any, T]]:
     """The method of `Client` or `Run` as one of their asynchronous twin."""
 
     async def call(self: Any, /, *arguments: P.args, **options: P.kwargs) -> T:
         return await asyncio.to_thread(method, self._blocking, *arguments, **options)
 
-    del functools.wraps(method)(call).__wrapped__
-    vars(call)["__signature__"] = inspect.signature(method)
+    _describe_as(method, call)
     return call
 
 
@@ -51,8 +55,7 @@ def _pages_in_thread(
             if not page:
                 return
 
-    del functools.wraps(method)(call).__wrapped__
-    vars(call)["__signature__"] = inspect.signature(method)
+    _describe_as(method, call)
     return call
 
 

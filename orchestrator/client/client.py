@@ -13,8 +13,8 @@ from orchestrator.client import (
     actions,
     audit_log,
     bulk,
-    controls,
     erasure,
+    limits,
     schedules,
     search,
     shared_state,
@@ -228,7 +228,7 @@ class Client:
         return self._deployment_.patiently(self._deployment_.views.workers)
 
     def limits(self) -> list[LimitInfo]:
-        return self._deployment_.patiently(lambda: controls.all_limits(self._deployment_.store))
+        return self._deployment_.patiently(lambda: limits.all_limits(self._deployment_.store))
 
     def set_limit(
         self,
@@ -242,11 +242,11 @@ class Client:
     ) -> None:
         """What is given holds at once, whatever the code declares, until `reset_limit`."""
         deployment = self._deployment_
-        deployment.patiently(lambda: controls.set_limit(deployment.store, name, rate, per, concurrency, paused, by))
+        deployment.patiently(lambda: limits.set_limit(deployment.store, name, rate, per, concurrency, paused, by))
 
     def reset_limit(self, name: str, *, by: str | None = None) -> None:
         """Go back to what the code declares. That ends a pause too."""
-        self._deployment_.patiently(lambda: controls.reset_limit(self._deployment_.store, name, by))
+        self._deployment_.patiently(lambda: limits.reset_limit(self._deployment_.store, name, by))
 
     def close(self) -> None:
         self._deployment_.close()
@@ -323,10 +323,10 @@ class Run:
 
     def pause(self, *, by: str | None = None) -> None:
         """No node of it begins until `resume`. Those that are running finish."""
-        self._deployment_.patiently(lambda: controls.pause(self._deployment_.store, self.id, True, by))
+        self._deployment_.patiently(lambda: actions.pause(self._deployment_.store, self.id, True, by))
 
     def resume(self, *, by: str | None = None) -> None:
-        self._deployment_.patiently(lambda: controls.pause(self._deployment_.store, self.id, False, by))
+        self._deployment_.patiently(lambda: actions.pause(self._deployment_.store, self.id, False, by))
 
     def _outlast(
         self, statuses: Container[str], deadline: float, timeout: float | None

@@ -1,8 +1,6 @@
 """Schedules: changing them, reading them, and starting the runs that are due."""
 
 import contextlib
-import datetime as dt
-import difflib
 import logging
 import time
 import uuid
@@ -11,7 +9,7 @@ from typing import Any
 from orchestrator.client import actions
 from orchestrator.client.models import Schedule
 from orchestrator.client.timing import Timing
-from orchestrator.client.views import UnknownIdError, Views
+from orchestrator.client.views import UnknownIdError, Views, moment
 from orchestrator.errors import NotFoundError, OrchestratorError, UnavailableError, WorkflowDataError
 from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import queries
@@ -21,7 +19,7 @@ from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.records import ScheduleRecord
 from orchestrator.values.codec import Packed, fingerprint, pack
 from orchestrator.values.digest import dumps
-from orchestrator.values.names import check_name
+from orchestrator.values.names import check_name, did_you_mean
 
 logger = logging.getLogger("orchestrator")
 
@@ -121,8 +119,8 @@ def _start(store: Store, settings: Settings, record: ScheduleRecord, input: str,
     firing: commands.Firing = {
         "name": record["name"], "revision": record["revision"], "was": record["next"], "next": timing.after(due),
     }  # fmt: skip
-    moment = _time(due).isoformat(timespec="milliseconds" if due % 1000 else "seconds").replace("+00:00", "Z")
-    run_id = f"{record['name']}@{moment}"
+    when = moment(due).isoformat(timespec="milliseconds" if due % 1000 else "seconds").replace("+00:00", "Z")
+    run_id = f"{record['name']}@{when}"
     try:
         if actions.start(store, settings, record["flow"], Packed(input), run_id, by=record.get("by"), firing=firing):
             return
@@ -133,16 +131,15 @@ def _start(store: Store, settings: Settings, record: ScheduleRecord, input: str,
         raise
     except OrchestratorError as error:
         reason = str(error)
-    if not store.call(commands.SkipSchedule(firing=firing, reason=f"No run began for {moment}. {reason}"))[0]:
-        logger.warning("The schedule %r started no run for %s. %s", record["name"], moment, reason)
+    if not store.call(commands.SkipSchedule(firing=firing, reason=f"No run began for {when}. {reason}"))[0]:
+        logger.warning("The schedule %r started no run for %s. %s", record["name"], when, reason)
 
 
 def _read(store: Store, name: str) -> tuple[ScheduleRecord, str]:
     check_name(name or "", "The schedule's name")
     for found in stored.read(store, [name]):
         return found
-    near = difflib.get_close_matches(name, stored.names(store), 3, 0.5)
-    hint = f"Did you mean {' or '.join(near)}?" if near else "`orchestrator schedules` lists them."
+    hint = did_you_mean(name, stored.names(store)) or "`orchestrator schedules` lists them."
     raise NotFoundError(f"There is no schedule {name!r}. {hint}")
 
 
@@ -165,14 +162,10 @@ def _view(views: Views, record: ScheduleRecord, input: str) -> Schedule:
     return Schedule(
         name=record["name"], flow=record["flow"], input=views.plain(input), cron=timing.cron, every=_every(timing),
         timezone=timing.timezone, overlap=record["overlap"], paused="next" not in record,
-        next_at=_time(record["next"]) if "next" in record else None, set_by=record.get("by"), latest_run=latest,
+        next_at=moment(record.get("next")), set_by=record.get("by"), latest_run=latest,
         problem=record.get("problem"),
     )  # fmt: skip
 
 
 def _every(timing: Timing) -> float | None:
     return timing.every_ms and timing.every_ms / 1000
-
-
-def _time(ms: int) -> dt.datetime:
-    return dt.datetime.fromtimestamp(0, dt.UTC) + dt.timedelta(milliseconds=ms)

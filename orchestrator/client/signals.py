@@ -1,10 +1,9 @@
 """Sending signals, and seeing those that nobody has taken."""
 
-import datetime as dt
 from typing import Any
 
 from orchestrator.client.models import Signal
-from orchestrator.client.views import Views, no_such_run
+from orchestrator.client.views import Views, moment, no_such_run
 from orchestrator.errors import ConflictError, LimitError, NotFoundError, WorkflowDataError
 from orchestrator.settings import Settings, check_value_size
 from orchestrator.store import queries
@@ -66,7 +65,7 @@ def untaken(views: Views, offset: int, limit: int) -> list[Signal]:
         Signal(
             number=record["number"], name=record["name"], key=record["key"], id=record.get("id"),
             value=views.plain(value), sent_by=record.get("by"),
-            sent_at=dt.datetime.fromtimestamp(record["at"] / 1000, dt.UTC),
+            sent_at=moment(record["at"]),
         )
         for record, value in stored.untaken(views.store, offset, limit)
     ]  # fmt: skip

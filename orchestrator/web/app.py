@@ -50,8 +50,8 @@ def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None
     )
     app.state.service, app.state.links = Service(store, settings), links or {}
     app.state.stopping = lambda: False
-    app.include_router(api.open_router)
-    app.include_router(api.router)
+    for router in api.ROUTERS:
+        app.include_router(router)
     for pages in (
         sign_in,
         inbox,

@@ -131,8 +131,7 @@ def call(site, client, route, csrf=None):
 
 def test_the_table_has_every_route():
     routers = (
-        api.open_router,
-        api.router,
+        *api.ROUTERS,
         *(
             page.router
             for page in (

@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from orchestrator.client import controls
+from orchestrator.client import actions, limits
 from orchestrator.errors import WorkflowDataError
 from orchestrator.web.pages.posting import Posted, see, text
 from orchestrator.web.parameters import Operator, Reader, RunId, Served
@@ -13,8 +13,8 @@ router = APIRouter(route_class=StrictRoute)
 
 
 @router.get("/limits")
-def limits(service: Served, _: Reader, request: Request) -> Response:
-    return render(request, "limits", limits=controls.all_limits(service.store), refused=None)
+def list_limits(service: Served, _: Reader, request: Request) -> Response:
+    return render(request, "limits", limits=limits.all_limits(service.store), refused=None)
 
 
 @router.post("/limits/{name}")
@@ -23,15 +23,15 @@ def change(service: Served, caller: Operator, request: Request, name: str, form:
     typed = {field: text(form, field).strip() for field in ("rate", "per", "concurrency")}
     try:
         if action == "reset":
-            controls.reset_limit(service.store, name, caller.name)
+            limits.reset_limit(service.store, name, caller.name)
         elif action in ("pause", "resume"):
-            controls.set_limit(service.store, name, paused=action == "pause", by=caller.name)
+            limits.set_limit(service.store, name, paused=action == "pause", by=caller.name)
         else:
             rate, per, concurrency = (_number(field, value) for field, value in typed.items())
-            controls.set_limit(service.store, name, rate, per, concurrency, by=caller.name)
+            limits.set_limit(service.store, name, rate, per, concurrency, by=caller.name)
     except WorkflowDataError as error:
         refused = {"name": name, "reason": str(error), "typed": typed}
-        return render(request, "limits", 422, limits=controls.all_limits(service.store), refused=refused)
+        return render(request, "limits", 422, limits=limits.all_limits(service.store), refused=refused)
     return see(url("limits"))
 
 
@@ -44,11 +44,11 @@ def _number(field: str, typed: str) -> float | None:
 
 @router.post("/runs/{run_id}/pause")
 def pause(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    controls.pause(service.store, run_id, True, caller.name)
+    actions.pause(service.store, run_id, True, caller.name)
     return see(url("runs", run_id))
 
 
 @router.post("/runs/{run_id}/resume")
 def resume(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    controls.pause(service.store, run_id, False, caller.name)
+    actions.pause(service.store, run_id, False, caller.name)
     return see(url("runs", run_id))

@@ -1,21 +1,19 @@
-"""Holding work back from outside: changing a limit, and pausing a run."""
+"""Reading and changing limits from outside."""
 
 import datetime as dt
 import decimal
-import difflib
 import math
 import numbers
 from typing import Any
 
 from orchestrator.client.models import LimitInfo, LimitValues
-from orchestrator.client.views import no_such_run
-from orchestrator.errors import ConflictError, NotFoundError, WorkflowDataError
-from orchestrator.store import limits, queries
+from orchestrator.errors import NotFoundError, WorkflowDataError
+from orchestrator.store import limits
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands, limiting
 from orchestrator.store.protocol.records import LimitRule
 from orchestrator.values.digest import dumps
-from orchestrator.values.names import check_name
+from orchestrator.values.names import check_name, did_you_mean
 
 
 def all_limits(store: Store) -> list[LimitInfo]:
@@ -99,20 +97,5 @@ def _change(store: Store, name: str, changes: LimitRule | None, shown: dict[str,
 
 def no_such_limit(store: Store, name: Any) -> NotFoundError:
     known = list(limits.read(store))
-    near = difflib.get_close_matches(str(name), known, 3, 0.5)
-    hint = f"Did you mean {' or '.join(near)}?" if near else f"The limits are: {', '.join(known[:20]) or 'none'}."
+    hint = did_you_mean(str(name), known) or f"The limits are: {', '.join(known[:20]) or 'none'}."
     return NotFoundError(f"No worker has declared a limit named {name!r:.120}. {hint}")
-
-
-def pause(store: Store, run_id: str, paused: bool, by: str | None) -> None:
-    check_name(by, "by")
-    if paused and (old := [about["name"] for about in queries.workers(store) if "version" not in about]):
-        raise ConflictError(
-            f"The worker {old[0]} is of a release that cannot pause, and would go on with the run. Nothing was "
-            "changed. Stop that worker first, or pause a limit."
-        )
-    reply = store.call(commands.Pause(run=queries.run_key(run_id), paused=paused, by=by))[0]
-    if reply.get("refused") == "unknown":
-        raise no_such_run(run_id)
-    if "refused" in reply:
-        raise ConflictError(f"The run {run_id!r} is {reply['detail']}. Only an open run can be paused.")
