@@ -31,10 +31,10 @@ class _Masked(Views):
 
     def __init__(self, store: Store) -> None:
         super().__init__(store, masked=True)
-        self.names = queries.sensitive_names(store)
+        self._names = queries.sensitive_names(store)
 
-    def _mask(self) -> Collection[str]:
-        return self.names
+    def mask(self) -> Collection[str]:
+        return self._names
 
 
 class Archiver:
@@ -223,7 +223,7 @@ def _copy(
         if "ended" in run and copied != mark + versions[key]:
             log = list(views.whole_log(run["id"], ("message", "warning", "request")))
             asked = sorted({entry.subject for entry in log if entry.kind == "request"})
-            found[run["nonce"]] = run, rows.of_run(views, views.names, run, given, result, log), asked
+            found[run["nonce"]] = run, rows.of_run(views, views.mask(), run, given, result, log), asked
             if (size := size + run.get("labelled", 0) + len(asked)) > _EXECUTIONS:
                 break
     written = [found[row["uid"]] for row in writing.replace_runs(session, [row for _, row, _ in found.values()])]
