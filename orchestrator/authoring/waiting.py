@@ -12,9 +12,9 @@ from orchestrator.errors import InvalidAnswerError, MissingCodeError, WorkflowDa
 from orchestrator.replay.calls import Child, Refusal, Wait
 from orchestrator.values.codec import Packed, plain
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.durations import CENTURY_MS, milliseconds
 from orchestrator.values.names import check_name
 from orchestrator.values.schema import check_schema, conform
-from orchestrator.values.spans import CENTURY_MS, milliseconds
 
 SIGNAL = "(signal)"
 _UNFIT_FOR_A_PATH = re.compile(r"[^\w.-]")

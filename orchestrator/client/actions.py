@@ -25,10 +25,10 @@ from orchestrator.store.protocol.limiting import PRIORITIES
 from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
+from orchestrator.values.durations import instant
 from orchestrator.values.labels import checked_labels
 from orchestrator.values.names import check_name, did_you_mean
 from orchestrator.values.sensitive import json_data
-from orchestrator.values.spans import instant
 
 
 class ScheduleChangedError(ConflictError):

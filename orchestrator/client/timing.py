@@ -13,7 +13,7 @@ from dateutil import tz
 
 from orchestrator.errors import WorkflowDataError
 from orchestrator.values.digest import dumps
-from orchestrator.values.spans import milliseconds
+from orchestrator.values.durations import milliseconds
 
 _LONGEST_CLOCK_CHANGE = dt.timedelta(hours=3)
 

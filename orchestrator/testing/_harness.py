@@ -25,7 +25,7 @@ from orchestrator.testing._crashes import COMPARED, RUN_ID, CrashReport, CrashTe
 from orchestrator.testing._server import empty_database
 from orchestrator.testing._simulation import Simulation
 from orchestrator.testing._worker import Worker
-from orchestrator.values.spans import instant
+from orchestrator.values.durations import instant
 
 if TYPE_CHECKING:
     from orchestrator.client.archiver import Archiver

@@ -21,7 +21,7 @@ from orchestrator.store.protocol.records import WorkerRecord
 from orchestrator.store.upkeep import Upkeep
 from orchestrator.store.work import Holder, Lease
 from orchestrator.worker.code_version import code_version
-from orchestrator.worker.duties.unwanted import drop_unwanted
+from orchestrator.worker.duties.artifact_deletion import drop_unwanted
 from orchestrator.worker.executor import Executor, Observer
 from orchestrator.worker.slot import Slot
 from orchestrator.worker.slots import Slots

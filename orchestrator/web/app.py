@@ -34,7 +34,7 @@ from orchestrator.web.pages import (
 from orchestrator.web.refusals import refusal
 from orchestrator.web.service import Service
 
-_BACKLOG_SECONDS = 2
+_KEEP_UP_SECONDS = 2
 
 
 def create_app(store: Store, settings: Settings, links: Mapping[str, str] | None = None) -> FastAPI:
@@ -83,10 +83,10 @@ async def _keeping_up(app: FastAPI) -> AsyncIterator[None]:
     def keep_up() -> None:
         while not stop.is_set():
             with contextlib.suppress(OrchestratorError):
-                service.backlog.open(service.displays())
-            stop.wait(_BACKLOG_SECONDS)
+                service.open_requests.current(service.displays())
+            stop.wait(_KEEP_UP_SECONDS)
 
-    threading.Thread(target=keep_up, name="backlog", daemon=True).start()
+    threading.Thread(target=keep_up, name="open requests", daemon=True).start()
     yield
     stop.set()
 

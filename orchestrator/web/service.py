@@ -21,8 +21,8 @@ from orchestrator.store.connection import Store
 from orchestrator.store.protocol.keys import ROOT
 from orchestrator.values.display import UNDECLARED, Display
 from orchestrator.values.schema import conform
-from orchestrator.web.backlog import Backlog
 from orchestrator.web.oidc import Provider
+from orchestrator.web.open_requests import OpenRequests
 from orchestrator.web.roles import Caller
 
 MOST_CHANGED = 1000
@@ -50,7 +50,7 @@ class Service:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store, self.settings = store, settings
         self.views = Records(store, settings, masked=True)
-        self.backlog, self._batches = Backlog(self.views), Batches(self.views)
+        self.open_requests, self._batches = OpenRequests(self.views), Batches(self.views)
         self.provider = Provider(settings) if settings.oidc_issuer else None
         self._bad: dict[tuple[str, dt.datetime | None], collections.Counter[str]] = {}
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from orchestrator.errors import WorkflowDataError
 from orchestrator.values.display import UNDECLARED, Amount, Display, as_number
-from orchestrator.web.backlog import Entry
+from orchestrator.web.open_requests import Entry
 from orchestrator.web.rendering import label
 
 COLUMN = "."

@@ -22,8 +22,8 @@ from orchestrator.errors import (
 )
 from orchestrator.values.display import UNDECLARED
 from orchestrator.web import table
-from orchestrator.web.backlog import Entry, entry_of, sum_of
 from orchestrator.web.forms import AnswerForm, verdict_of
+from orchestrator.web.open_requests import Entry, entry_of, sum_of
 from orchestrator.web.pages.inbox import Query, listed
 from orchestrator.web.pages.posting import Posted, text
 from orchestrator.web.pages.requests import opened_at, told

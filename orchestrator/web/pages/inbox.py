@@ -13,8 +13,8 @@ from orchestrator.client.models import Decision
 from orchestrator.client.views import cursor_number
 from orchestrator.errors import NotAllowedError, NotFoundError, WorkflowDataError
 from orchestrator.web import table
-from orchestrator.web.backlog import Entry, sum_of
 from orchestrator.web.forms import verdict_of
+from orchestrator.web.open_requests import Entry, sum_of
 from orchestrator.web.parameters import Anyone, Reviewer, Served
 from orchestrator.web.rendering import label, render, url
 from orchestrator.web.roles import Caller
@@ -74,7 +74,7 @@ class Listed:
 
 def listed(service: Service, caller: Caller, query: Query) -> Listed:
     displays = service.displays()
-    entries, beyond = service.backlog.open(displays)
+    entries, beyond = service.open_requests.current(displays)
     if run_id := service.typed_run_id(query.given.get("run_id", "")):
         entries = [entry for entry in entries if entry.run_id == run_id]
     if flow := query["flow"]:

@@ -80,7 +80,7 @@ def _page(
 ) -> Response:
     displays, is_open = service.displays(), item.status == "open"
     display = displays.get(item.flow, UNDECLARED)
-    others = service.backlog.open(displays)[0] if item.separate else []
+    others = service.open_requests.current(displays)[0] if item.separate else []
     return render(
         request,
         "request",

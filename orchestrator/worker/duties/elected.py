@@ -6,8 +6,8 @@ from typing import NamedTuple
 from orchestrator.client import erasure, schedules
 from orchestrator.settings import Settings
 from orchestrator.store.connection import Store
+from orchestrator.worker.duties.artifact_deletion import drop_unwanted
 from orchestrator.worker.duties.notifications import notify
-from orchestrator.worker.duties.unwanted import drop_unwanted
 
 
 class Duty(NamedTuple):

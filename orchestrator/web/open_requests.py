@@ -102,14 +102,14 @@ def sum_of(entries: Iterable[Entry]) -> list[Amount]:
     return add_up({entry.item: entry.amount for entry in entries if entry.amount}.values())
 
 
-class Backlog:
+class OpenRequests:
     def __init__(self, views: Views) -> None:
         self._views, self._lock = views, threading.Lock()
         self._made_with: object = None
         self._version = (0, 0)
         self._entries: dict[str, Entry] = {}
 
-    def open(self, displays: dict[str, Display]) -> tuple[list[Entry], int]:
+    def current(self, displays: dict[str, Display]) -> tuple[list[Entry], int]:
         """The oldest `MOST`, oldest first, and how many there are beyond those."""
         store = self._views.store
         made_with = (displays, queries.sensitive_names(store))
