@@ -3,6 +3,7 @@ archive's PostgreSQL.
 
     python -m scripts.soak [--orders 5000] [--kills 30] [--seed 0] [--minutes 20] [--in-flight 10] [--postgresql]
     python -m scripts.soak --failover [--replicas 1] [any of those but --postgresql]
+    python -m scripts.soak --together --orders 900 --kills 4
 
 What stays open is settled, once the service has forgotten its keys, by a second batch and by `reconcile`.
 It exits with 1 if an order is lost, paid twice or without its approvals, if the ledger, the outcomes and the service
@@ -11,6 +12,9 @@ and needs the `dev` extra.
 
 With --failover, Redis is three servers and three sentinels, and each kill is of the primary, mostly after its links
 are cut. It also fails if an acknowledged start, answer or cancel is lost, which --replicas 0 brings about.
+
+--together adds an upgrade from the first release, limits, signals, undo, a schedule, the archive and task events.
+It also fails if a limit is passed, or if a key, a permit or a process is left over.
 """
 
 import argparse
@@ -26,6 +30,7 @@ from orchestrator import ConflictError, Run
 from scripts.orders import Order, make_orders
 from scripts.soak_archive import RETENTION_SECONDS, Witness
 from scripts.soak_failover import soak_failover
+from scripts.soak_together import soak_together
 from tests.refunds.shops import deployment, start_workers
 from tests.support.payments import BUSY, DROP, FAILED, PENDING
 from tests.support.postgres import Postgres, postgres_server
@@ -172,13 +177,14 @@ def main() -> int:
     mode = parser.add_mutually_exclusive_group()
     mode.add_argument("--postgresql", action="store_true", help="for the shop, in place of SQLite")
     mode.add_argument("--failover", action="store_true", help="kill the primary of three servers")
+    mode.add_argument("--together", action="store_true", help="the same with every feature on, after an upgrade")
     options = parser.parse_args()
     if not 1 <= options.kills <= options.orders / 50:
         parser.error("--kills must be at least 1, with 50 orders or more for each")
     chance = random.Random(options.seed)
-    if options.failover:
+    if options.failover or options.together:
         return report(
-            *soak_failover(
+            *(soak_together if options.together else soak_failover)(
                 options.orders,
                 options.kills,
                 chance,

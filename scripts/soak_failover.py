@@ -9,7 +9,7 @@ import itertools
 import random
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -30,7 +30,7 @@ class FailoverSoak:
         self.orders: dict[str, Order] = {}
         self.kills: Counter[str] = Counter()
         self.problems: list[str] = []
-        self.acknowledged: list[tuple[str, str, str]] = []  # The run, the action and who did it.
+        self.acknowledged: list[tuple[str | None, str, str]] = []  # The run, the action and who did it.
         self.unacknowledged: list[str] = []
         self.approvers: dict[str, list[tuple[str, str]]] = {}  # For each order, the runs and names that tried.
         self.to_cancel: set[str] = set()
@@ -38,7 +38,10 @@ class FailoverSoak:
         self.pauses: list[float] = []
         self._people = map("person {}".format, itertools.count())
         self._deadline = time.monotonic() + seconds
-        self._workers = start_workers(cluster, WORKERS, slots=SLOTS)
+        self._workers = self._start_workers()
+
+    def _start_workers(self) -> list[Any]:
+        return start_workers(self.cluster, WORKERS, slots=SLOTS)
 
     def round(self, number: int, orders: dict[str, Order]) -> None:
         ids, chance, paid = list(orders), self.chance, self.cluster.payments.paid
@@ -53,10 +56,13 @@ class FailoverSoak:
             self._await(lambda: jobs[0].done() or any(id in paid for id in batch))
             jobs += [people.submit(self._see_through, "refund", id, id, chance.uniform(0, 5)) for id in singles]
             time.sleep(chance.uniform(1, 3))
-            self._fail_over(FAULTS[number % len(FAULTS)], orders)
+            self._disturb(number, orders)
             for job in jobs:
                 job.result()
         self.servers.await_whole()
+
+    def _disturb(self, number: int, orders: dict[str, Order]) -> None:
+        self._fail_over(FAULTS[number % len(FAULTS)], orders)
 
     def _await(self, condition: Callable[[], object]) -> None:
         until(condition, self._deadline - time.monotonic(), "the round")
@@ -95,7 +101,7 @@ class FailoverSoak:
                 time.sleep(0.5)
         raise SystemExit(f"FAILED: out of time, with {len(self.cluster.payments.paid)} orders paid")
 
-    def _change(self, run_id: str, action: str, by: str, change: Callable[[], Any]) -> None:
+    def _change(self, run_id: str | None, action: str, by: str, change: Callable[[], Any]) -> None:
         with contextlib.suppress(ConflictError):  # A refusal withdraws the order's other request.
             self._insist(change, action)
             self.acknowledged.append((run_id, action, by))
@@ -136,7 +142,7 @@ class FailoverSoak:
         self.problems += [
             f"{done} is in the audit log {kept[done]} times" for done in self.acknowledged if kept[done] != 1
         ]
-        for run_id in {run_id for run_id, action, _ in kept if action == "start"}:
+        for run_id in {run.id for flow in ("refund", "refund_batch") for run in client.runs(flow=flow)}:
             info = client.run(run_id).wait(120)
             if info.status != ("cancelled" if run_id in self.to_cancel else "completed"):
                 self.problems.append(f"{run_id} is {info.status}")
@@ -156,12 +162,23 @@ class FailoverSoak:
             if id in payments.calls and approvals != order.approvals_needed:
                 self.problems.append(f"{id} was posted with {approvals} approvals of {order.approvals_needed}")
 
+    def figures(self) -> dict[str, Any]:
+        payments, pauses = self.cluster.payments, sorted(self.pauses) or [float("nan")]
+        return {
+            "orders": f"{len(self.outcomes)} of {len(self.orders)}: {dict(Counter(self.outcomes.values()))}",
+            "kills": f"{self.kills.total()}: {dict(self.kills)}",
+            "acknowledged": dict(Counter(action for _, action, _ in self.acknowledged)),
+            "refused, and repeated": dict(Counter(self.unacknowledged)),
+            "kill to next payment": f"median {pauses[len(pauses) // 2]:.1f} s, longest {pauses[-1]:.1f} s",
+            "posts": f"{sum(map(len, payments.calls.values()))}, of which {payments.failures} were failed on purpose",
+            "orders paid": len(payments.paid),
+            "ledger rows": len(self.cluster.shop.ledger()),
+            "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),
+        }
 
-def soak_failover(
-    count: int, kills: int, chance: random.Random, seconds: float, **settings: int
-) -> tuple[Any, list[str]]:
-    """Gives the figures and the problems."""
-    orders = list(make_orders(count, chance).items())
+
+@contextlib.contextmanager
+def replicated(**settings: Any) -> Iterator[tuple[Any, Replicated]]:
     with (
         deployment(FAILURE_RATE, lease_seconds=LEASE_SECONDS, **settings) as cluster,
         Replicated(
@@ -170,21 +187,20 @@ def soak_failover(
     ):
         cluster.kill(cluster.server)
         use(cluster, servers.url)
-        soak, began = FailoverSoak(cluster, servers, chance, seconds), time.monotonic()
-        for number in range(kills):
-            soak.round(number, dict(orders[number * count // kills : (number + 1) * count // kills]))
-        soak.audit()
-        payments, pauses = cluster.payments, sorted(soak.pauses) or [float("nan")]
-        return {
-            "orders": f"{len(soak.outcomes)} of {count}: {dict(Counter(soak.outcomes.values()))}",
-            "kills": f"{soak.kills.total()}: {dict(soak.kills)}",
-            "acknowledged": dict(Counter(action for _, action, _ in soak.acknowledged)),
-            "refused, and repeated": dict(Counter(soak.unacknowledged)),
-            "kill to next payment": f"median {pauses[len(pauses) // 2]:.1f} s, longest {pauses[-1]:.1f} s",
-            "posts": f"{sum(map(len, payments.calls.values()))}, of which {payments.failures} were failed on purpose",
-            "orders paid": len(payments.paid),
-            "ledger rows": len(cluster.shop.ledger()),
-            "paid twice": sum(len(keys) > 1 for keys in payments.paid.values()),
-            "problems": len(soak.problems),
-            "seconds": round(time.monotonic() - began),
-        }, soak.problems
+        yield cluster, servers
+
+
+def rounds(soak: FailoverSoak, count: int, parts: int) -> tuple[Any, list[str]]:
+    """Spreads `count` orders over `parts` rounds. Gives the figures and the problems."""
+    orders, began = list(make_orders(count, soak.chance).items()), time.monotonic()
+    for number in range(parts):
+        soak.round(number, dict(orders[number * count // parts : (number + 1) * count // parts]))
+    soak.audit()
+    return soak.figures() | {"problems": len(soak.problems), "seconds": round(time.monotonic() - began)}, soak.problems
+
+
+def soak_failover(
+    count: int, kills: int, chance: random.Random, seconds: float, **settings: int
+) -> tuple[Any, list[str]]:
+    with replicated(**settings) as (cluster, servers):
+        return rounds(FailoverSoak(cluster, servers, chance, seconds), count, kills)
