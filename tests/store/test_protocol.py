@@ -102,3 +102,8 @@ def test_namespaces_share_no_key_and_the_default_is_as_released():
     default, shop = vars(keys.Keys()), vars(keys.Keys("shop"))
     assert (default["config"], default["run"]) == ("orchestrator:config", "orchestrator:1:run:")
     assert all("{shop}" in key for key in shop.values()) and not {*default.values()} & {*shop.values()}
+
+
+def test_no_key_is_declared_twice():
+    text = (ROOT / "orchestrator/store/protocol/keys.py").read_text()
+    assert len(re.findall(r"self\.\w+ = ", text)) == len(set(vars(keys.Keys()).values()))

@@ -95,7 +95,7 @@ class Keys:
         self.limit_timers = p + "limit-timers"  # Sorted set of buckets and of "run execution", by when to look again.
         self.permits = p + "permits"  # Hash: the needs of each "run execution" that holds a permit.
         self.flows = p + "flows"  # Hash: what workers have announced of each flow.
-        self.absent = p + "absent"  # Hash: since when no worker has had an announced flow.
+        self.absent_flows = p + "absent-flows"  # Hash: since when no worker has had an announced flow.
         self.unwanted = p + "unwanted"  # Sorted set: scopes whose artifacts are to go, by time of the next try.
         self.sensitive = p + "sensitive"  # Set: names of fields that are masked.
         self.audit = p + "audit"  # Stream of AuditRecords, with the actions that the first release knows.

@@ -22,12 +22,12 @@ if tonumber(call('HGET', K.upkeep, 'roster') or 0) == args.roster then
   update(K.upkeep, 'counted', args.roster)
   local absent = {}
   for _, name in ipairs(args.absent) do
-    call('HSETNX', K.absent, name, now)
-    absent[name] = now - call('HGET', K.absent, name) < args.absent_ms
+    call('HSETNX', K.absent_flows, name, now)
+    absent[name] = now - call('HGET', K.absent_flows, name) < args.absent_ms
     changed = not absent[name] and call('HDEL', K.flows, name) or changed
   end
-  for _, name in ipairs(call('HKEYS', K.absent)) do
-    if not absent[name] then call('HDEL', K.absent, name) end
+  for _, name in ipairs(call('HKEYS', K.absent_flows)) do
+    if not absent[name] then call('HDEL', K.absent_flows, name) end
   end
 end
 if changed then call('HINCRBY', K.upkeep, 'edition', 1) end
