@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import json
+import subprocess
 
 import pytest
 from pydantic import BaseModel
@@ -13,6 +14,7 @@ from orchestrator.testing._worker import Crash
 from orchestrator.values.digest import dumps
 from tests.faults import rig
 from tests.support.cluster import KEYS
+from tests.support.release import release_bin
 
 story, broken, keys = [], set(), {}
 
@@ -101,6 +103,7 @@ greedy = Workflow(name="greedy", edges=[(START, node(act, undo=node(take_back, l
 inline = Workflow(
     name="inline", edges=[(START, Workflow(name="part", edges=[(START, act)], undo=node(sweep_up, queue="back")), fail)]
 )
+then_plain = Workflow(name="then_plain", edges=[(START, act, plain)])
 items = Workflow(name="items", edges=[(START, node(act, parallel_worker=True, max_parallel_workers=1))])
 
 
@@ -241,6 +244,18 @@ def test_a_step_does_not_begin_while_a_released_worker_lives(h):
     assert spec()[1] == guarded
     assert story == [] and "first release" in run.info().warnings[0]
     assert (run.wait().status, story) == ("completed", ["a"])
+
+
+def test_a_released_client_cannot_retry_past_undone_work(h):
+    broken.add("plain")
+    run = h.start(then_plain, "a")
+    before = run.wait()
+    broken.clear()
+    retry = "import sys; from orchestrator import Client; Client(sys.argv[1]).run(sys.argv[2]).retry()"
+    subprocess.run([release_bin() / "python", "-I", "-c", retry, h._store.url, run.id], check=True)
+    info = ended(h, run)
+    assert (info.status, info.error, story) == ("failed", before.error, ["a", "-a"])
+    assert "is not retried" in info.warnings[-1]
 
 
 def test_the_crash_test_covers_undoing(h):

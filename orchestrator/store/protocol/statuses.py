@@ -13,7 +13,7 @@ class Status(NamedTuple):
 STATUSES = {
     "new": Status("idle", "queued", "held queued delayed sleeping", "called just now, and never stored so"),
     "held": Status("active", "queued", "held queued delayed cancelled", "waits for a place under its parent"),
-    "queued": Status("active", "queued", "running delayed cancelled", "owed to a worker"),
+    "queued": Status("active", "queued", "running delayed failed cancelled", "owed to a worker"),
     "running": Status(
         "active", "running", "running held queued delayed suspended asking stuck completed failed cancelled", "leased"
     ),

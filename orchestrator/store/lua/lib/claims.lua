@@ -1,5 +1,5 @@
 -- From a message to a lease.
---include records messages scheduling endings leases
+--include records history messages scheduling undoing endings leases
 
 -- Gives true if x is to run now. A message for anything but a queued execution is a stale hint.
 local function may_run(x, sent)
@@ -12,6 +12,10 @@ local function may_run(x, sent)
   end
   if doomed(x) then
     cancel(x)
+  elseif x.undone and not x.parent then -- A client of the first release has retried the run.
+    log(x.run, 'warning', x.id, 'The run is not retried, because that would build on work that was undone.')
+    close(x, 'failed')
+    conclude(x.run)
   elseif is_halted(x.run) then
     withdraw(x)
     offer(x)
