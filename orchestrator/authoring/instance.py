@@ -5,6 +5,7 @@ import contextvars
 import dataclasses
 import functools
 import json
+import time
 import uuid
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -209,6 +210,10 @@ class Instance:
         """`kind` is "message" or "warning"."""
         check_value_size(self.settings, len(text), f"A message of {self.node.name}")
         self.replay.recorder.say(kind, self.secrets.scrub(text), at_once=not self.replay.is_parent)
+
+    def begin(self) -> None:
+        """Call just before the body."""
+        self.began = time.monotonic()
 
     def label(self, labels: dict[str, str]) -> None:
         """A replay gives them again, which changes nothing."""

@@ -1,7 +1,6 @@
 """One execution of any node: its confirmation, its body and its output."""
 
 import inspect
-import time
 from collections.abc import Coroutine
 from typing import Any
 
@@ -29,7 +28,7 @@ def run_body(node: BaseNode, instance: Instance) -> Coroutine[Any, Any, None] | 
         return None
     if node._undo_() is not None and not instance.replay.recorder.replaying:
         _begin_step(instance, node._received_(instance, arguments))
-    instance.began = time.monotonic()
+    instance.begin()
     if rest := node._start_(instance, arguments):
         return _finish_later(node, instance, rest)
     _finish(node, instance)

@@ -42,6 +42,8 @@ class Lease:
     requests: list[RequestRecord] = dataclasses.field(default_factory=list)
     """Once `Reader.read_requests` has read them."""
     since: float = dataclasses.field(default_factory=time.monotonic)
+    asked: float = dataclasses.field(default_factory=time.monotonic)
+    """When the call that gave it was sent. The wait for the replicas lies between this and `since`."""
 
     @property
     def slot(self) -> str:
@@ -158,10 +160,10 @@ def slots_of(store: Store, worker: str, process: str) -> list[str]:
     return [slot for slot in held(store, worker) if slot.startswith(f"{process}:")]
 
 
-def release(store: Store, worker: str, slots: list[str], died: bool = False) -> None:
+def release(store: Store, worker: str, slots: list[str], died: bool = False, unused: bool = False) -> None:
     for start in range(0, len(slots), _RELEASES_AT_ONCE):
         some = slots[start : start + _RELEASES_AT_ONCE]
-        store.call(commands.Release(worker=worker, slots=some, lost=died, seen_dying=died))
+        store.call(commands.Release(worker=worker, slots=some, lost=died, seen_dying=died, unused=unused))
 
 
 def executions(store: Store, places: Iterable[tuple[str, str]]) -> list[str]:
@@ -192,6 +194,7 @@ class Holder(Reader):
         self._calls = map(f"{uuid.uuid4().hex[:6]}{{}}".format, itertools.count())
         self._last_write = ""
         self._slots: set[str] = set()
+        self._unanswered: set[str] = set()
         self._connection = store.own_connection()
 
     def _call(
@@ -202,12 +205,18 @@ class Holder(Reader):
                 worker=self.worker, name=self._name, process=self.process, lease_ms=self._lease_ms,
                 call=next(self._calls), last_write=self._last_write, **more,
             )  # fmt: skip
+            asked = time.monotonic()
+            self._unanswered.add(command.call)
             reply, strings = self.store.call(command, blobs, self._connection)
+            self._unanswered.remove(command.call)
             if "refused" not in reply:
                 break
             self._get_in_step()
         leases = _leases(reply, strings)
-        self._slots.update(lease.slot for lease in leases)
+        self._unanswered.clear()
+        for lease in leases:
+            lease.asked = asked
+            self._slots.add(lease.slot)
         if leases or reply.get("took"):
             self._last_write = command.call
         return reply, leases
@@ -215,7 +224,10 @@ class Holder(Reader):
     def _get_in_step(self) -> None:
         self.missteps += 1
         unknown = [slot for slot in slots_of(self.store, self.worker, self.process) if slot not in self._slots]
-        release(self.store, self.worker, unknown)
+        # Those of a reply that never came were not run. The others were, and Redis has lost their commits.
+        unseen = [slot for slot in unknown if slot.rpartition(":")[2].partition(".")[0] in self._unanswered]
+        release(self.store, self.worker, unseen, unused=True)
+        release(self.store, self.worker, [slot for slot in unknown if slot not in unseen])
         self._last_write = next(self._calls)
         self.store.call(commands.Release(worker=self.worker, slots=[], process=self.process, call=self._last_write))
 
@@ -243,9 +255,9 @@ class Holder(Reader):
         )
         patiently(lambda: self.store.call(say))
 
-    def give_back(self, leases: list[Lease]) -> None:
+    def give_back(self, leases: list[Lease], unused: bool = False) -> None:
         slots = [lease.slot for lease in leases]
-        patiently(lambda: release(self.store, self.worker, slots))
+        patiently(lambda: release(self.store, self.worker, slots, unused=unused))
         self._slots.difference_update(slots)
 
     def label(self, lease: Lease, labels: dict[str, str]) -> None:
@@ -259,6 +271,14 @@ class Holder(Reader):
             input=None if input is None else commands.FIRST_BLOB,
         )  # fmt: skip
         return not patiently(lambda: self.store.call(begin, [] if input is None else [input]))[0]
+
+    def keeps_to_rates(self, lease: Lease) -> bool:
+        """Whether the body may begin now. It takes a call only if that is long after the lease."""
+        within = lease.execution.get("begin_within")
+        if within is None or time.monotonic() - lease.asked <= within / 1000:
+            return True
+        late = commands.BeginLate(run=lease.key, id=lease.id, token=lease.execution["token"])
+        return not patiently(lambda: self.store.call(late))[0]
 
     def give_up(self, lease: Lease) -> None:
         """It counts as a loss."""

@@ -146,6 +146,12 @@ class LeasedInstance(Instance):
         cut_short = self.replay.error if isinstance(outcome, Diverged) else None
         return Raised(cut_short, []) if isinstance(cut_short, Overrun | Unwanted) else outcome
 
+    def begin(self) -> None:
+        host = self.host
+        if not self.begun and isinstance(host.reader, Holder) and not host.reader.keeps_to_rates(host.lease):
+            raise Unwanted
+        super().begin()
+
     def label(self, labels: dict[str, str]) -> None:
         super().label(labels)
         host = self.host

@@ -178,7 +178,7 @@ class Slots:
         for _ in range(len(self._batches)):
             self._send(self._batches[0], 0, 0)
         if unbegun := [slot for slot in list(self._ready) if slot.lease and slot not in self.begun]:
-            self.holder.give_back([slot.lease for slot in unbegun if slot.lease])
+            self.holder.give_back([slot.lease for slot in unbegun if slot.lease], unused=True)
             for slot in unbegun:
                 self.hold(slot, None)
         running = self._running

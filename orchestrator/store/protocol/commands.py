@@ -385,6 +385,12 @@ class BeginStep(Command[Reply]):
     input: Blob | None  # As the body gets it, if that is not as it was given.
 
 
+class BeginLate(Command[Reply]):
+    run: str
+    id: str
+    token: str
+
+
 class Say(Command[Reply]):
     run: str
     id: str
@@ -406,6 +412,7 @@ class Release(Command[Reply]):
     slots: list[str]
     lost: bool = False
     seen_dying: bool = False
+    unused: bool = False  # No body began under them.
     process: str | None = None  # Its last write is from now on
     call: str | None = None  # this one.
 

@@ -114,6 +114,7 @@ class ExecutionRecord(TypedDict, total=False):
     permit: int  # It holds one. The generation whose cost has been counted, or 0.
     stamp: str  # What that is counted under, until the turn has said when the body began.
     stamps: int
+    begin_within: int  # Under a rate, until its first turn ends: how long after the lease the body may just begin.
     paused_for: int  # How much of its run's pauses its deadline allows for.
     time_left: int  # Of a parent's timeout,
     deadline: int  # which ends then while it runs,

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Record that the body of a node with an `undo` is about to begin. If this is refused, it must not.
---include records history saving scheduling undoing endings tokens
+--include records history permits saving scheduling undoing endings tokens
 
 local x = leased(args.run, args.id, args.token)
 if not x or x.interrupt or doomed(x) then return refuse('revoked') end
@@ -18,6 +18,7 @@ if config.mixed then -- A worker of the first release would let an ancestor fail
     put(x.run, 's' .. x.spec, (spec:gsub('^{"node":(.*)(,"name":"[^"]*","given")', '{"node":{"with_undo":"","of":%1}%2')))
   end
   call('HDEL', K.held .. args.worker, args.token:match(' (%S+)'))
+  permits.unused(x)
   delay(x, 1000)
   return save_and_reply({refused = 'mixed'})
 end

@@ -114,36 +114,67 @@ function permits.free(x)
   permits.give_back(member_of(x))
 end
 
-function permits.take(x)
-  if call('HSETNX', K.permits, member_of(x), x.needs) == 1 then permits.count_holder(x.needs, 1) end
-  x.permit, x.stamp = x.generation, string.format('%d.%d', x.ticket, add(x, 'stamps', 1))
+-- Count x's costs from now, under a new stamp.
+function permits.charge(x)
+  x.stamp, x.begin_within = string.format('%d.%d', x.ticket, add(x, 'stamps', 1)), nil
   for bucket, cost in permits.needs(x) do
     local rule = permits.rule(bucket)
     if rule.rate and tonumber(cost) > 0 then
       call('ZADD', K.limit_spent .. bucket, now, x.stamp .. ' ' .. cost)
       call('ZADD', K.limit_expiry, 'NX', now + rule.window, bucket)
       permits.spend(bucket, cost)
+      x.begin_within = math.min(x.begin_within or math.huge, math.ceil(rule.per_ms / 10))
     end
   end
+end
+
+function permits.take(x)
+  if call('HSETNX', K.permits, member_of(x), x.needs) == 1 then permits.count_holder(x.needs, 1) end
+  x.permit = x.generation
+  permits.charge(x)
+end
+
+function permits.refund(x)
+  for bucket, cost in permits.needs(x) do
+    if call('ZREM', K.limit_spent .. bucket, x.stamp .. ' ' .. cost) == 1 then
+      permits.spend(bucket, -cost)
+      stirred_buckets[bucket] = true
+    end
+  end
+end
+
+-- Count a holder's costs from now instead. False, and they are not counted at all, if they no longer fit.
+function permits.recount(x)
+  permits.refund(x)
+  for bucket, cost in permits.needs(x) do
+    if permits.is_full(x, bucket, tonumber(cost)) then return false end
+  end
+  permits.charge(x)
+  return true
+end
+
+-- The lease ends, and its worker knows that it began no body under it. So it costs nothing.
+function permits.unused(x)
+  if x.begin_within then permits.after_turn(x, {}) end
 end
 
 -- Count the cost from when the body really began, or not at all if it did not. Heed an error's `retry_after`.
 function permits.after_turn(x, turn)
   if x.journal or turn.note then x.run.locks = true end
+  x.begin_within = nil
   if turn.outcome == 'more' then return end
   for bucket, cost in permits.needs(x) do
-    local key, entry = K.limit_spent .. bucket, x.stamp and x.stamp .. ' ' .. cost
-    if entry and turn.began_ms then
-      call('ZADD', key, 'XX', 'GT', now - turn.began_ms, entry)
-    elseif entry and call('ZREM', key, entry) == 1 then
-      permits.spend(bucket, -cost)
-      stirred_buckets[bucket] = true
+    if x.stamp and turn.began_ms then
+      call('ZADD', K.limit_spent .. bucket, 'XX', 'GT', now - turn.began_ms, x.stamp .. ' ' .. cost)
     end
     if turn.hold_ms and now + turn.hold_ms > permits.number('held ' .. bucket) then
       call('HSET', K.limit_counts, 'held ' .. bucket, now + turn.hold_ms)
       call('ZADD', K.limit_expiry, 'NX', now + turn.hold_ms, bucket)
     end
   end
-  if x.stamp and not turn.began_ms then x.permit = 0 end
+  if x.stamp and not turn.began_ms then
+    permits.refund(x)
+    x.permit = 0
+  end
   x.stamp, x.unfit = nil, nil
 end

@@ -1,10 +1,11 @@
 -- How leases end without a commit.
---include records history scheduling endings finishing
+--include records history permits scheduling endings finishing
 
 local MOST_LOSSES = 5
 
--- Give up what a slot holds. `lost` counts against the execution; `seen_dying` says that it died just now.
-local function release(worker, slot, lost, seen_dying)
+-- Give up what a slot holds. `lost` counts against the execution; `seen_dying` says that it died just now;
+-- `unused` that no body began under it.
+local function release(worker, slot, lost, seen_dying, unused)
   local held = call('HGET', K.held .. worker, slot)
   if not held then return end
   call('HDEL', K.held .. worker, slot)
@@ -12,6 +13,7 @@ local function release(worker, slot, lost, seen_dying)
   local run = open_run(key)
   local x = run and load(run, id)
   if not x or x.token ~= worker .. ' ' .. slot .. ' ' .. token then return end
+  if unused then permits.unused(x) end
   if x.cancelled then return settle(close(x, 'cancelled')) end
   if lost then
     log(run, 'loss', x.id, x.worker)
