@@ -51,8 +51,9 @@ def start(
     priority: str = "normal",
     via: str | None = None,
     starter: str | None = None,
+    setter: str | None = None,
 ) -> bool:
-    """False if the same run was there already. `starter` is whom `exclude_starter` bars, if that is not `by`."""
+    """False if the same run was there already. `exclude_starter` bars `starter`, by default `by`, and `setter`."""
     if not isinstance(priority, str) or priority not in PRIORITIES:
         raise WorkflowDataError(f"priority must be high, normal or low, not {priority!r:.60}.")
     for value, what in (
@@ -83,7 +84,7 @@ def start(
         user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
         starter=person(starter or by or user_id), via=via, labels=checked_labels(labels) or None,
         at=None if at is None else instant(at, "at"), firing=firing,
-        priority=None if priority == "normal" else priority,
+        priority=None if priority == "normal" else priority, setter=person(setter),
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
@@ -186,7 +187,7 @@ def barred(store: Store, requests: Iterable[Request], by: str) -> dict[str, str]
     places = [(request.id.partition("-")[0], f"p{_linked(request.separate, by)}") for request in ruled]
     reasons, taken = {}, set()
     for request, place, (run, held) in zip(ruled, places, queries.with_runs(store, places), strict=True):
-        if request.exclude_starter and run.get("starter") == person(by):
+        if request.exclude_starter and person(by) in (run.get("starter", ""), run.get("setter", "")):
             reasons[request.id] = "You started this run, so somebody else has to answer."
         elif request.separate and held:
             reasons[request.id] = "You have answered a linked request, so somebody else has to answer this one."

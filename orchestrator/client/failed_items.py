@@ -60,6 +60,7 @@ def retry_failed_items(store: Store, settings: Settings, run_id: str, by: str | 
     actions.start(
         store, settings, run["flow"], pack_list(rows[place] for place in places), again, None, run.get("session_id"),
         run.get("user_id"), by, labels, priority=run.get("priority", "normal"), starter=run.get("starter"),
+        setter=run.get("setter"),
     )  # fmt: skip
     return again
 

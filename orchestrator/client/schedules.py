@@ -76,7 +76,9 @@ def trigger(store: Store, settings: Settings, name: str, run_id: str, by: str | 
         record, input = _read(store, name)
         firing: commands.Firing = {"name": name, "revision": record["revision"]}
         with contextlib.suppress(actions.ScheduleChangedError):
-            actions.start(store, settings, record["flow"], Packed(input), run_id, by=by, firing=firing)
+            actions.start(
+                store, settings, record["flow"], Packed(input), run_id, by=by, firing=firing, setter=record.get("by")
+            )
             return
 
 

@@ -56,8 +56,9 @@ class LeaseHost:
 
     def start_run(self, order: dict[str, Any]) -> None:
         if isinstance(self.reader, Holder):
-            by = json.loads(self.reader.field(self.lease.key, "run") or "{}").get("by")
-            patiently(lambda: actions.start(self.reader.store, self._settings, **order, by=by))
+            run = json.loads(self.reader.field(self.lease.key, "run") or "{}")
+            people = {name: run.get(name) for name in ("by", "starter", "setter")}
+            patiently(lambda: actions.start(self.reader.store, self._settings, **order, **people))
 
     def begin_step(self, input: str | None) -> None:
         if isinstance(self.reader, Holder) and not self.reader.begin_step(self.lease, input):

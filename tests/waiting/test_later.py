@@ -17,6 +17,7 @@ from orchestrator import (
     Workflow,
     WorkflowDataError,
 )
+from orchestrator.client import actions
 from orchestrator.client.timing import Timing
 from orchestrator.worker.celery.start_message import start_or_park
 from tests.faults import rig
@@ -129,6 +130,27 @@ def test_overlap(h):
     h.run(h.schedules()[1].latest_run.id).cancel()
     h.skip_to("one")
     assert (h.schedules()[1].problem, h.schedules()[1].latest_run.status) == (None, "waiting")
+
+
+@pytest.mark.parametrize("handed_over", [False, True])
+def test_a_trigger_does_not_free_whoever_set_the_schedule_to_approve(h, handed_over):
+    h.set_schedule("s", *((starter, {"flow": "asking"}) if handed_over else (asking,)), every=3600, by="Ana")
+    run = h.trigger_schedule("s", by="Bo")
+    (request,) = (h.run(run.result()) if handed_over else run).wait().requests
+    for person in ("ana", "bo"):
+        assert request.id in actions.barred(h._store, [request], person)
+        with pytest.raises(NotAllowedError, match="started this run"):
+            h.answer(request.id, "yes", by=person)
+    h.answer(request.id, "yes", by="cy")
+    assert h.run(request.run_id).result() == "yes"
+
+
+def test_a_run_from_a_flow_bars_whoever_chose_the_rows_that_another_retried(h):
+    deployment = h._deployment_
+    actions.start(deployment.store, deployment.settings, "starter", {"flow": "asking"}, "r", by="olga", starter="sam")
+    (request,) = h.run(h.run("r").result()).wait().requests
+    with pytest.raises(NotAllowedError, match="started this run"):
+        h.answer(request.id, "yes", by="sam")
 
 
 def test_pausing_and_triggering(h):

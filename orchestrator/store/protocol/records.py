@@ -22,7 +22,8 @@ class RunRecord(TypedDict, total=False):
     session_id: str  # What those two were made from, as it was given.
     user_id: str
     by: str
-    starter: str  # `by`, in the form in which names are compared.
+    starter: str  # Whom `exclude_starter` bars, in the form in which names are compared. Mostly it is `by`.
+    setter: str  # It also bars whoever set the schedule that the starter triggered.
     unstuck: bool  # The arrival of code has retried it, and nobody has since.
     shed: bool  # Its large values were dropped.
     seeded: bool  # It was started with state.
