@@ -320,11 +320,11 @@ class Turn(TypedDict, total=False):
     fatal: list[int]  # The positions in the journal of the failures that it came from.
     delay_ms: int  # Until the retry.
     cancel_children: bool
-    closing: list[str]  # Requests that are no longer wanted,
     limits: dict[str, LimitRule]  # The declarations behind its calls' `needs`,
     needs: str  # or its own, which it has found to be missing from its record.
     began_ms: int  # How long ago the body of a limited node began, if it did.
     hold_ms: int  # Its error's `retry_after`.
+    closing: list[str]  # Requests that are no longer wanted,
     questions: list[Question]  # and those to open. A new one has a body.
     asked: list[str]  # All that it waits for,
     open: int  # of which it takes so many to be open.

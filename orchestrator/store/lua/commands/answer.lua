@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Settle a request. The first answer wins, against other answers, the deadline and a cancel; it is audited with it.
---include records history saving requests endings
+--include records history saving requests lifecycle
 
 local run = open_run(args.run)
 local q = run and load_request(run, args.id)

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Record that the body of a node with an `undo` is about to begin. If this is refused, it must not.
---include records history permits saving scheduling undoing endings tokens
+--include records history permits saving statuses undoing lifecycle tokens
 
 local x = leased(args.run, args.id, args.token)
 if not x or x.interrupt or doomed(x) then return refuse('revoked') end

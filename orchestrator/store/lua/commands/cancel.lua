@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- End a run. From this instant nothing of it is claimed and no answer is taken.
 -- With `undo`, its steps are undone first: only the undoers go on, and the last of them ends the run.
---include records history saving endings scheduling undoing
+--include records history saving lifecycle statuses undoing
 
 local run = open_run(args.run)
 if not run then return refuse('unknown') end

@@ -1,7 +1,7 @@
 #!lua flags=allow-oom
 -- A commit while Redis is full. What has been done must not be lost, but nothing new begins: it gives no lease, and a
 -- parent that calls children is queued again instead.
---include saving scheduling leases releasing turns
+--include saving statuses leases releasing turns
 
 if not in_step() then return refuse('step') end
 local took = {}

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Let runs go on that stuck only for missing code, if a version of the code that has not refused them now serves.
---include records history scheduling isolation
+--include records history statuses isolation
 
 local function has_new_code(x)
   for version in (call('HGET', K.upkeep, 'code ' .. x.queue) or ''):gmatch('%S+') do

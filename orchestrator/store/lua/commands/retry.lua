@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Let a failed or stuck run go on.
---include records history saving scheduling endings finishing
+--include records history saving statuses lifecycle results
 
 local run = open_run(args.run)
 if not run then return refuse('unknown') end

@@ -1,6 +1,6 @@
 #!lua
 -- Start a run, or find the one that has this id. Refused when Redis is full.
---include records state history saving endings labels archiving scheduling schedules
+--include records state history saving lifecycle labels archiving statuses schedules
 
 local existing = open_run(args.key)
 if existing then

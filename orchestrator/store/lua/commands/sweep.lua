@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- One bounded round of upkeep: dead workers, due timers, signals, cancelling and expiry. What fails is tried later.
---include records timers scheduling requests endings releasing election isolation expiry labels finishing signals limit_upkeep
+--include records timers statuses requests lifecycle releasing election isolation expiry labels results signals limit_upkeep
 
 local more = false
 

@@ -1,5 +1,5 @@
 -- From a message to a lease.
---include records history messages scheduling undoing endings leases
+--include records history messages statuses undoing lifecycle leases
 
 -- Gives true if x is to run now. A message for anything but a queued execution is a stale hint.
 local function may_run(x, sent)

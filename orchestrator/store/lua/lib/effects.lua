@@ -1,5 +1,5 @@
 -- What a turn did: its writes, messages and calls.
---include records state history scheduling endings requests finishing signals
+--include records state history statuses lifecycle requests results signals
 
 -- Idempotent by the child's id: start it, leave it if it runs or has its result, revive it if it did not finish.
 local function dispatch(x, order)

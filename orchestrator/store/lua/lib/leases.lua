@@ -1,6 +1,6 @@
 -- A worker holds one lease, which its main process renews. Under it, each execution that a pool process runs has a
 -- slot, whose name is never used again and is its token. A write with another token changes nothing.
---include scheduling
+--include statuses
 
 local leases_given = 0
 

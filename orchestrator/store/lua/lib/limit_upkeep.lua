@@ -1,5 +1,5 @@
 -- The sweep's part in limits and lines. Waiters that nothing can help for now cost it nothing.
---include records messages permits waiters scheduling isolation
+--include records messages permits waiters statuses isolation
 
 -- Whether a cancelled leaf below an ended parent may still be running.
 local function still_acts_below(x)

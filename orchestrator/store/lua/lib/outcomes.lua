@@ -1,5 +1,5 @@
 -- What becomes of an execution after its turn. Each gives the execution that the caller should run next, if any.
---include records history messages scheduling requests endings undoing finishing
+--include records history messages statuses requests lifecycle undoing results
 
 local outcomes = {}
 

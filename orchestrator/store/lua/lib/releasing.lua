@@ -1,5 +1,5 @@
 -- How leases end without a commit.
---include records history permits scheduling endings finishing
+--include records history permits statuses lifecycle results
 
 local MOST_LOSSES = 5
 

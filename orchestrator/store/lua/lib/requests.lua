@@ -1,5 +1,5 @@
 -- A request is open, then answered, expired (no answer and no default) or closed (no longer wanted).
---include records timers history scheduling
+--include records timers history statuses
 
 local function load_request(run, id) return load_record(run, 'q', id) end
 

@@ -2,7 +2,7 @@
 --
 -- The runs that have a backlog for a queue stand in its line: by priority, the small before the large, and then by
 -- time. A run that has had a message goes to the back. The large get every fourth turn, so that they never starve.
---include records messages permits scheduling waking
+--include records messages permits statuses waking
 
 local line_turns, turned_away = 0, 0
 

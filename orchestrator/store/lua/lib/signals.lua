@@ -2,7 +2,7 @@
 -- mailbox, and leave it in pairs, oldest to oldest.
 --
 -- A wait's result is its signal as `K.signals` held it; empty if it timed out; a bare line break if it gave it back.
---include records timers history scheduling endings finishing
+--include records timers history statuses lifecycle results
 
 local PAIRS_AT_ONCE = 20
 

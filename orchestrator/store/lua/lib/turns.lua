@@ -1,5 +1,5 @@
 -- Record one turn, all of it or none. Gives whether it took effect, and the execution that the caller should run next.
---include records permits scheduling endings tokens effects outcomes labels
+--include records permits statuses lifecycle tokens effects outcomes labels
 
 local function end_turn(finished)
   local x, turn = leased(finished.run, finished.id, finished.token), finished.turn

@@ -3,7 +3,7 @@
 -- When a parent with steps below it fails, it is closed at once, so that nothing more begins there, but its own parent
 -- is not told. Once those steps are at rest, an undoer takes them one by one (authoring/undo.py), and its end lets the
 -- error go up. Undoers stand under a second root, where no cancelling of the flow's own executions reaches them.
---include records history scheduling
+--include records history statuses
 
 local function ancestors(x)
   local found, link = {}, parent_of(x)

@@ -1,6 +1,6 @@
 -- Who goes next under a limit. Only a bucket's first waiter is queued, and its claim stirs the bucket for the second.
 -- It keeps its place until then, so the order holds, and nothing is set aside for an execution that may never run.
---include records messages permits waiters scheduling
+--include records messages permits waiters statuses
 
 local wakes_left = 300
 

@@ -1,5 +1,5 @@
 -- An execution's one result, and who is told of it.
---include records history scheduling undoing endings
+--include records history statuses undoing lifecycle
 
 -- Tell the parent how x has ended. Gives the parent, if it has to run now; the caller must lease or enqueue it.
 local function report(x)

@@ -1,5 +1,5 @@
--- How executions end, and come back to life.
---include records timers scheduling requests undoing
+-- Launching, closing, cancelling and reviving executions. results.lua tells their parents.
+--include records timers statuses requests undoing
 
 -- Cancelling is done in bounded rounds by `reap`. Until then `doomed` keeps the descendants from acting.
 local function cancel_children(x)
