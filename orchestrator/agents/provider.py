@@ -93,7 +93,8 @@ def _kept(name: str, agent: str) -> Model:
         _local.place, _local.models = place, {}
     models: dict[str, Model] = _local.models
     if name not in models:
-        models[name] = _unused.pop((name, environment), None) or _named(name, agent)
+        ready = _unused.pop((name, environment), None)
+        models[name] = _named(name, agent) if ready is None else ready
     return models[name]
 
 
