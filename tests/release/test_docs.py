@@ -1,12 +1,16 @@
-"""The docs' examples load and run, and their links lead somewhere."""
+"""The docs' examples load and run, their links lead somewhere, and the reference leaves nothing out."""
 
 import re
 import subprocess
 import sys
 
 import pytest
+import typer
 
+from orchestrator import Client, Run, Settings
+from orchestrator.cli import app
 from orchestrator.testing import Harness
+from orchestrator.web import api
 from tests.support.cluster import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -58,3 +62,33 @@ def test_links_resolve(page):
 
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+
+
+def reference(name):
+    return (ROOT / "docs" / name).read_text()
+
+
+def test_every_setting_is_in_the_reference():
+    documented = set(re.findall(r"`ORCHESTRATOR_(\w+)`", reference("settings.md")))
+    assert documented == {name.upper() for name in Settings.model_fields}
+
+
+def test_every_command_is_in_the_reference():
+    for name, command in typer.main.get_command(app).commands.items():
+        usages = " ".join(re.findall(rf"`{name}(?: [^`]*)?`", reference("commands.md")))
+        assert usages, name
+        assert [below for below in getattr(command, "commands", ()) if below not in usages] == []
+
+
+def test_every_route_is_in_the_reference():
+    def unnamed(paths):
+        return {re.sub(r"\{.*?\}", "{}", path) for path in paths}
+
+    first_cells = " ".join(re.findall(r"^\| (`[A-Z]+[ `].*?) \|", reference("http-api.md"), re.MULTILINE))
+    served = [route.path for route in api.router.routes + api.open_router.routes]
+    assert unnamed(re.findall(r"/[^`]+", first_cells)) == unnamed([*served, "/openapi.json"])
+
+
+def test_every_method_of_the_client_is_in_the_reference():
+    documented = re.findall(r"`(?:client\.|run\.)?(\w+)[`(]", reference("client.md"))
+    assert [name for name in {*vars(Client), *vars(Run)} if name[0] != "_" and name not in documented] == []
