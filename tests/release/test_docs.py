@@ -85,7 +85,7 @@ def test_every_route_is_in_the_reference():
         return {re.sub(r"\{.*?\}", "{}", path) for path in paths}
 
     first_cells = " ".join(re.findall(r"^\| (`[A-Z]+[ `].*?) \|", reference("http-api.md"), re.MULTILINE))
-    served = [route.path for route in api.router.routes + api.open_router.routes]
+    served = [route.path for router in api.ROUTERS for route in router.routes]
     assert unnamed(re.findall(r"/[^`]+", first_cells)) == unnamed([*served, "/openapi.json"])
 
 
