@@ -5,7 +5,8 @@ from datetime import timedelta
 from pydantic import BaseModel
 
 from flows.refunds import ledger, stock
-from flows.refunds.cases import Case, OrderId, Outcome, Result, Stage
+from flows.refunds.cases import Case, OrderId, Outcome, Result, Stage, reason_of
+from flows.refunds.checking import UNPAID, checked
 from flows.refunds.database import SHOP_RETRY
 from flows.refunds.labels import label, labelled
 from flows.refunds.nodes import pay, review
@@ -49,18 +50,20 @@ async def take_return(ctx: Context, node_input: OrderId) -> Result:
     label(ctx, node_input)
     case = labelled(ctx, await ctx.run_node(decide_return, node_input))
     if case.stage is Stage.CLOSED:
-        return case.result()
+        return await _final(ctx, case.result())
     try:
         await ctx.wait_for_signal(SIGNAL, case.order_id, schema=Parcel, timeout=timedelta(days=PARCEL_DAYS))
     except TimeoutError:
         late = case.closed(Outcome.DENIED, f"The parcel did not arrive within {PARCEL_DAYS} days")
-        return labelled(ctx, late).result()
+        return await _final(ctx, late.result())
     if case.stage is Stage.MANUAL_REVIEW and (case := await ctx.run_node(review, case)).stage is Stage.CLOSED:
-        return case.result()
+        return await _final(ctx, case.result())
     await ctx.run_node(restock, case.order_id)
     result = await _refund(ctx, case)
-    label(ctx, case.order_id, outcome=result.outcome)
-    if result.outcome in (Outcome.FAILED, Outcome.DENIED):
+    if result.outcome in OPEN:
+        result = await ctx.run_node(await_settlement, case.order_id)
+        label(ctx, case.order_id, outcome=result.outcome)
+    if result.outcome in UNPAID:
         raise NotRefundedError(f"Order {case.order_id} was not refunded. {result.reason}")
     return result
 
@@ -72,9 +75,16 @@ async def _refund(ctx: Context, case: Case) -> Result:
             case = await ctx.run_node(review if case.stage is Stage.MANUAL_REVIEW else pay, case)
     except (PaymentRefusedError, OrderError):
         raise
-    except Exception:
-        return await ctx.run_node(await_settlement, case.order_id)
-    return await ctx.run_node(await_settlement, case.order_id) if case.outcome in OPEN else case.result()
+    except Exception as error:
+        case = case.closed(Outcome.FAILED, reason_of(error))
+    return await _final(ctx, case.result())
+
+
+async def _final(ctx: Context, result: Result) -> Result:
+    if result.outcome in UNPAID:
+        (result,) = await checked(ctx, [result])
+    label(ctx, result.order_id, outcome=result.outcome)
+    return result
 
 
 product_return = Workflow(

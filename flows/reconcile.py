@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from flows.refunds import attempts, comparison, money, rounds, shop, summary
-from flows.refunds.cases import Doubt, Outcome, Result, sentences
+from flows.refunds import attempts, comparison, money, shop, summary, transactions
+from flows.refunds.cases import Doubt, Outcome, Result, reason_of, sentences
 from flows.refunds.comparison import Difference
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.display import REFUNDS
@@ -51,7 +51,7 @@ def settle_order(ctx: Context, node_input: str | Doubt) -> Progress:
     """Takes an order's id, or a doubt that a person has answered."""
     order_id = node_input if isinstance(node_input, str) else node_input.order_id
     label(ctx, order_id)
-    history, found = rounds.read(order_id)
+    history, found = transactions.read(order_id)
     record = found if isinstance(found, shop.Record) else None  # the payment stands, whatever has become of its order
     currency = record.order.currency if record else money.USD
     settlement = Settlement(order_id, record.order.customer_id if record else None)
@@ -90,7 +90,7 @@ async def reconcile_refunds(ctx: Context, node_input: Options | None = None) -> 
     try:
         compared = await ctx.run_node(compare_ledger, options.days)
     except Exception as error:
-        compared = str(error).partition("\n")[0]
+        compared = reason_of(error)
     if isinstance(compared, str):
         compared, warnings = [], [*warnings, f"The ledger was not compared with the payment service. {compared}"]
     differing = (each.order_id or str(each.refund_id) for each in compared)
@@ -105,7 +105,7 @@ async def _settle(ctx: Context, order_id: str, ask: bool) -> Result:
         if ask and progress.doubt and (doubt := await answered(ctx, progress.doubt, f"order-{key}")):
             progress = await ctx.run_node(settle_order, doubt, run_id=f"answered-{key}")
     except Exception as error:
-        reason = str(error).partition("\n")[0] or type(error).__name__
+        reason = reason_of(error)
         return Result(order_id=order_id, outcome=Outcome.UNKNOWN, amount_cents=None, currency=None, reason=reason)
     return progress.result
 

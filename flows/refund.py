@@ -4,7 +4,8 @@ from typing import Any
 
 from flows.refund_preview import refund_preview
 from flows.refunds import attempts, shop
-from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage, sentences
+from flows.refunds.cases import ONLY_RECORDED, Case, OrderId, Outcome, Stage
+from flows.refunds.checking import corrected
 from flows.refunds.database import SHOP_RETRY, reading
 from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label, labelled
@@ -63,8 +64,8 @@ def _checked(case: Case) -> Case:
         return case
     with reading() as connection:
         moved = attempts.read(connection, case.order_id).result(case.currency)
-    if moved and moved.outcome is not Outcome.ALREADY_REFUNDED:
-        return case.ended(moved.model_copy(update={"reason": sentences(case.reason, moved.reason)}))
+    if result := corrected(case.result(), moved):
+        return case.ended(result)
     return case.ended(moved) if moved and moved.outcome is case.outcome else case
 
 

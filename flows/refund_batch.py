@@ -5,9 +5,9 @@ from itertools import count
 from urllib.parse import quote
 
 from flows.refund_preview import refund_batch_preview
-from flows.refunds import attempts, ledger, rows, shop, summary
-from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, sentences
-from flows.refunds.database import SHOP_RETRY, reading
+from flows.refunds import ledger, rows, summary
+from flows.refunds.cases import ONLY_RECORDED, Case, Outcome, Result, Stage, reason_of, sentences
+from flows.refunds.checking import UNPAID, checked
 from flows.refunds.display import REFUNDS
 from flows.refunds.labels import label, labelled
 from flows.refunds.limits import PAYS_APART, payments
@@ -18,7 +18,6 @@ from flows.settle_refund import follow
 from orchestrator import START, Context, Workflow, node
 
 AMOUNTS_UNREAD = "The rows' amounts were not read, since the run began on a version that refunds whole orders only"
-_UNPAID = (Outcome.FAILED, Outcome.DENIED)
 
 
 class BatchResult(Summary):
@@ -42,29 +41,15 @@ def conclude(ctx: Context, node_input: Result) -> Result:
     return node_input
 
 
-@node(retry_config=SHOP_RETRY, threaded=True)
-def check_orders(node_input: list[str]) -> dict[str, tuple[str | None, Result | None]]:
-    """Each order's currency, and its result if money has moved or may have."""
-    with reading() as connection:
-        records, histories = shop.records(connection, node_input), attempts.read_many(connection, node_input)
-    currencies = {id: record.order.currency for id, record in records.items() if isinstance(record, shop.Record)}
-    return {id: (currencies.get(id), histories[id].result(currencies.get(id))) for id in node_input}
-
-
 @node
 async def refund_orders(ctx: Context, node_input: Rows) -> BatchResult:
     asks, reads_amounts = rows.asks(node_input), ctx.patched("amounts")
     results = await asyncio.gather(*(_refund(ctx, ask, reads_amounts) for ask in asks.values()))
     by_order = {result.order_id: result for result in results}
     # A version that read no amounts also took every order to be in dollars.
-    by_order |= await _checked(ctx, [r for r in results if r.outcome in _UNPAID or not reads_amounts])
-    late = [
-        by_order[r.order_id]
-        for r in results
-        if r.outcome is Outcome.FAILED or by_order[r.order_id].outcome is not r.outcome
-    ]
-    if late and ctx.patched("conclude"):
-        await asyncio.gather(*(ctx.run_node(conclude, result) for result in late), return_exceptions=True)
+    doubtful = [result for result in results if result.outcome in UNPAID or not reads_amounts]
+    if doubtful and ctx.patched("check_orders"):  # an older worker hands back a run that has passed this
+        by_order |= {result.order_id: result for result in await _concluded(ctx, doubtful)}
     items = []
     for order_id in rows.order_ids(node_input):
         result = by_order[order_id]
@@ -87,9 +72,9 @@ async def _refund(ctx: Context, ask: Ask, reads_amounts: bool) -> Result:
         case = await ctx.run_node(process_order, asked, run_id=f"order-{key}")
         if case.stage is Stage.AUTO_APPROVE:
             case = await ctx.run_node(pay, case, run_id=f"order-{key}")
-        rounds = (str(number) if number > 1 else "" for number in count(1))
+        numbers = (str(number) if number > 1 else "" for number in count(1))
         while case.stage is Stage.MANUAL_REVIEW:
-            again = next(rounds)
+            again = next(numbers)
             case = await ctx.run_node(review, case, run_id=f"order{again}-{key}")
             if case.stage is Stage.APPROVED:
                 case = await ctx.run_node(pay, case, run_id=f"reviewed{again}-{key}")
@@ -98,7 +83,7 @@ async def _refund(ctx: Context, ask: Ask, reads_amounts: bool) -> Result:
             order_id=order_id,
             outcome=Outcome.FAILED,
             amount_cents=case.amount_cents if case else getattr(error, "amount_cents", None),
-            reason=str(error).partition("\n")[0] or type(error).__name__,
+            reason=reason_of(error),
             currency=None,
             refund_id=getattr(error, "refund_id", None),
         )
@@ -106,28 +91,14 @@ async def _refund(ctx: Context, ask: Ask, reads_amounts: bool) -> Result:
     return case.result().model_copy(update={"order_id": order_id})
 
 
-async def _checked(ctx: Context, results: list[Result]) -> dict[str, Result]:
-    """`failed` and `denied` say that no money moved, which only the shop knows: a node may die after it has paid."""
-    if not results or not ctx.patched("check_orders"):  # an older worker hands back a run that has passed this
-        return {}
-    try:
-        found = await ctx.run_node(check_orders, [result.order_id for result in results])
-    except Exception:
-        doubt = "The shop could not be asked whether a payment had begun"
-        return {
-            r.order_id: r.model_copy(update={"outcome": Outcome.UNKNOWN, "reason": sentences(r.reason, doubt)})
-            for r in results
-            if r.outcome is Outcome.FAILED
-        }
-    checked = {}
-    for result in results:
-        currency, moved = found[result.order_id]
-        is_open = moved is not None and moved.outcome is not Outcome.ALREADY_REFUNDED
-        if moved and (result.outcome is Outcome.FAILED or (result.outcome is Outcome.DENIED and is_open)):
-            checked[result.order_id] = moved.model_copy(update={"reason": sentences(result.reason, moved.reason)})
-        else:
-            checked[result.order_id] = result.model_copy(update={"currency": currency or result.currency})
-    return checked
+async def _concluded(ctx: Context, results: list[Result]) -> list[Result]:
+    final = await checked(ctx, results)
+    pairs = zip(results, final, strict=True)
+    late = [new for old, new in pairs if old.outcome is Outcome.FAILED or new.outcome is not old.outcome]
+    await asyncio.gather(*(ctx.run_node(conclude, result) for result in late), return_exceptions=True)
+    for result in late:
+        await follow(ctx, result)
+    return final
 
 
 def _warnings(items: list[Result]) -> list[str]:

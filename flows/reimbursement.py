@@ -79,7 +79,7 @@ class Reimbursement(GraphAutoma):
 
     @worker(retry_config=PAYMENT_RETRY, queue=settings.payments_queue, limits=[limits.payments])
     def pay(self, claim: Claim) -> None:
-        """The payment's key is made from the claim, so a second run or attempt cannot pay again."""
+        """The payment's key is made from the claim, so nothing pays it again while the service remembers the key."""
         cents = int(claim.amount_usd * 100)
         with writing(ledger.name) as connection:
             payer = _payer(connection, claim)
@@ -88,6 +88,8 @@ class Reimbursement(GraphAutoma):
                 reply = url_service.send(payments.Payment(f"claim {claim.request_id}", cents))
                 if reply.status is payments.Status.FAILED:
                     raise payments.PaymentRefusedError(f"The payment service reports a failure: {reply.detail!r}")
+                if reply.status is payments.Status.PENDING:
+                    raise payments.PaymentUnavailableError("The payment is pending, and is not booked until it is paid")
             with writing(ledger.name) as connection:
                 if (payer := _payer(connection, claim)) is None:
                     payer = self.idempotency_key

@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from flows.reconcile import settle_order
-from flows.refunds import rounds, shop
-from flows.refunds.cases import OrderId, Outcome, Result
+from flows.refunds import shop, transactions
+from flows.refunds.cases import OrderId, Outcome, Result, reason_of
 from flows.refunds.database import SHOP_RETRY
 from flows.refunds.payments import Reply, payment_key, status_of
 from flows.refunds.settlement import Settlement
@@ -16,43 +16,40 @@ from orchestrator import START, ConflictError, Context, Workflow, node
 
 SIGNAL = "refund.settled"
 OPEN = (Outcome.PENDING, Outcome.UNKNOWN)
-_LOOK_EVERY, _MOST_LOOKS = timedelta(days=1), 30
+_HOURS_BETWEEN_LOOKS = (1, 11, 12, *[24] * 29)  # The first come while the service still remembers the key.
 
 
-class Word(BaseModel):
+class Settled(BaseModel):
     """The value of the signal, whose key is the order's id."""
 
     status: Literal["succeeded", "failed", "canceled"]
     refund_id: str | None = None
 
 
-class Heard(BaseModel):
+class OrderSettled(Settled):
     order_id: str
-    word: Word
 
 
 @node(retry_config=SHOP_RETRY, threaded=True)
-def take_word(node_input: Heard) -> None:
-    _, found = rounds.read(node_input.order_id)
+def apply_signal(node_input: OrderSettled) -> None:
+    _, found = transactions.read(node_input.order_id)
     settlement = Settlement(node_input.order_id, found.order.customer_id if isinstance(found, shop.Record) else None)
-    word = node_input.word
-    settlement.hear(Reply(status_of(word.status), word.refund_id, word.status))
+    settlement.apply_signal(Reply(status_of(node_input.status), node_input.refund_id, node_input.status))
 
 
 @node
 async def await_settlement(ctx: Context, node_input: OrderId) -> Result:
-    """It also looks once a day, since the signal may be lost, or taken by another run for the same order."""
-    word: Word | None = None
-    for _ in range(_MOST_LOOKS):
+    """It also looks by itself, since the signal may be lost, or taken by another run for the same order."""
+    signal: Settled | None = None
+    for hours in _HOURS_BETWEEN_LOOKS:
         with suppress(TimeoutError):
-            word = await ctx.wait_for_signal(SIGNAL, node_input, schema=Word, timeout=_LOOK_EVERY)
+            signal = await ctx.wait_for_signal(SIGNAL, node_input, schema=Settled, timeout=timedelta(hours=hours))
         try:
-            if word:
-                await ctx.run_node(take_word, Heard(order_id=node_input, word=word))
-            word, result = None, (await ctx.run_node(settle_order, node_input)).result
+            if signal:
+                await ctx.run_node(apply_signal, OrderSettled(order_id=node_input, **dict(signal)))
+            signal, result = None, (await ctx.run_node(settle_order, node_input)).result
         except Exception as error:  # the shop is away, which says nothing of the refund
-            reason = str(error).partition("\n")[0] or type(error).__name__
-            result = Result(order_id=node_input, outcome=Outcome.UNKNOWN, amount_cents=None, reason=reason)
+            result = Result(order_id=node_input, outcome=Outcome.UNKNOWN, amount_cents=None, reason=reason_of(error))
         if result.outcome not in OPEN:
             break
     return result

@@ -154,3 +154,7 @@ class Case(BaseModel):
 
 def sentences(*parts: str) -> str:
     return ". ".join(filter(None, parts))
+
+
+def reason_of(error: BaseException) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__

@@ -10,23 +10,23 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 
-from flows.refunds import money, policy, rounds, shop, stripe_service
+from flows.refunds import money, policy, shop, stripe_service, transactions
 from flows.refunds.attempts import NO_SERVICE, Attempt
 from flows.refunds.cases import Case, Interruption, Outcome, Stage, sentences
 from flows.refunds.payments import Payment, PaymentRefusedError, PaymentUnavailableError
-from flows.refunds.rounds import Found
 from flows.refunds.rows import Ask
 from flows.refunds.settlement import Settlement
+from flows.refunds.transactions import Found
 
 
 def open_case(order_id: str, payer: str | None = None, ask: Ask | None = None) -> Case:
     """The policy's decision on the shop's facts, unless `payer` has begun to pay: the money may have left by now."""
-    history, record = rounds.read(order_id)
+    history, record = transactions.read(order_id)
     if isinstance(record, shop.OrderError):
         raise record
     order = record.order
     if order.order_id != order_id:  # the shop spells it otherwise, and payments go by that
-        history, _ = rounds.read(order.order_id)
+        history, _ = transactions.read(order.order_id)
     if begun := history.of(payer):
         case = Case.open(order, record.chargeback_open, record.prior_refunds)
         return case.of(begun.payment.amount_cents).at(Stage.AUTO_APPROVE, policy.AUTOMATIC)

@@ -9,12 +9,12 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from flows.refunds import rounds, stripe_service, url_service
+from flows.refunds import stripe_service, transactions, url_service
 from flows.refunds.attempts import Attempt, History
 from flows.refunds.cases import Doubt, Outcome
 from flows.refunds.payments import Payment, PaymentRefusedError, PaymentUnavailableError, Reply, Service, Status
-from flows.refunds.rounds import Found
 from flows.refunds.settings import settings
+from flows.refunds.transactions import Found
 
 T = TypeVar("T")
 
@@ -41,13 +41,13 @@ class Settlement:
         self._customer_id = customer_id
 
     def change(self, step: Callable[[Found], T]) -> T:
-        """Runs `step`, with the order's record, on `history` as the shop has it now. See `rounds.change`."""
+        """Runs `step`, with the order's record, on `history` as the shop has it now. See `transactions.change`."""
 
         def on(history: History, found: Found) -> T:
             self.history = history
             return step(found)
 
-        return rounds.change(self.history.order_id, self._customer_id, on)
+        return transactions.change(self.history.order_id, self._customer_id, on)
 
     @property
     def can_repeat(self) -> bool:
@@ -79,8 +79,8 @@ class Settlement:
             # A service repeats its first answer, also when the refund has failed since.
             self._conclude(attempt, self.failed.get(reply.refund_id, reply) if reply.refund_id else reply, sent)
 
-    def look_up(self, heir: Attempt | None = None) -> bool:
-        """Whether the service could be asked. A refund that it has counts as `heir`'s if the amount is the same."""
+    def look_up(self, credit_to: Attempt | None = None) -> bool:
+        """Whether the service could be asked. A refund that it has is `credit_to`'s if the amount is the same."""
         earlier, pending = self.history.open, self.history.pending
         if not (earlier and self.service and self._same_service):
             return False
@@ -90,7 +90,7 @@ class Settlement:
         self.failed |= {reply.refund_id: reply for reply in found if reply.status is Status.FAILED}
         live = sorted((r for r in found if r.status is not Status.FAILED), key=lambda r: r.status is Status.PENDING)
         if live:
-            self._conclude(self._credited(heir), live[0], earlier)
+            self._conclude(self._credited(credit_to), live[0], earlier)
         elif pending and pending.refund_id in self.failed:
             self._conclude(pending, self.failed[pending.refund_id], earlier)
         elif not pending and not earlier[0].key_is_remembered:
@@ -99,14 +99,21 @@ class Settlement:
             self._forget([attempt for attempt in earlier if not attempt.key_is_remembered])
         return True
 
-    def hear(self, reply: Reply) -> None:
-        """Takes the service's signal about the pending refund. Stripe's is only a reason to look that up."""
+    def apply_signal(self, reply: Reply) -> None:
+        """Takes the service's signal about an open payment. Stripe's is only a reason to look that up.
+
+        A failure frees the order to be paid again, and may be left over from an earlier refund. So it counts only for
+        a pending refund, and must name that if it has an id.
+        """
         self.change(lambda _: None)
-        pending = self.history.pending
-        if pending is None or pending.service == stripe_service.SERVICE.name:
+        if not self.history.open or (attempt := self._credited(None)).service == stripe_service.SERVICE.name:
             return
-        if not (reply.refund_id and pending.refund_id) or reply.refund_id == pending.refund_id:
-            self._conclude(pending, reply, self.history.open)
+        if reply.status is Status.FAILED:
+            fits = attempt is self.history.pending and attempt.refund_id in (None, reply.refund_id)
+        else:
+            fits = not (reply.refund_id and attempt.refund_id) or reply.refund_id == attempt.refund_id
+        if fits:
+            self._conclude(attempt, reply, self.history.open)
 
     def doubt(self, currency: str) -> Doubt:
         earlier = self.history.open
@@ -118,12 +125,12 @@ class Settlement:
             sent_on=earlier[0].began.date().isoformat(),
         )
 
-    def resolve(self, doubt: Doubt, heir: Attempt | None = None) -> None:
-        """Takes a person's word, which holds only for the attempts that they were asked about."""
+    def resolve(self, doubt: Doubt, credit_to: Attempt | None = None) -> None:
+        """Takes a person's answer, which holds only for the attempts that they were asked about."""
 
         def step(_: Found) -> None:
             if doubt.paid and self.history.refunded_cents is None:
-                attempt = self._credited(heir) if self.history.open else None
+                attempt = self._credited(credit_to) if self.history.open else None
                 payment = Payment(doubt.order_id, doubt.amount_cents, doubt.currency)
                 if attempt is None or attempt.payment.amount_cents != doubt.amount_cents:
                     attempt = Attempt("a person", payment, url_service.SERVICE.name)
@@ -144,11 +151,11 @@ class Settlement:
 
         self._unless_refunded(step)
 
-    def _credited(self, heir: Attempt | None) -> Attempt:
+    def _credited(self, credit_to: Attempt | None) -> Attempt:
         earlier = self.history.pending or self.history.open[0]
-        if heir is None or heir.payment.amount_cents != earlier.payment.amount_cents:
+        if credit_to is None or credit_to.payment.amount_cents != earlier.payment.amount_cents:
             return earlier
-        return self.history.of(heir.payer) or replace(earlier, payer=heir.payer)
+        return self.history.of(credit_to.payer) or replace(earlier, payer=credit_to.payer)
 
     def _conclude(self, attempt: Attempt, reply: Reply, sent: list[Attempt]) -> None:
         if reply.status is Status.FAILED:

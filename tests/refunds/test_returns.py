@@ -9,9 +9,10 @@ from datetime import timedelta
 import pytest
 from starlette.testclient import TestClient
 
+from flows.refunds.ledger import open_case, settle
 from tests.release.test_docs import examples
 from tests.support.cluster import ROOT
-from tests.support.payments import FAILED, PENDING
+from tests.support.payments import DROP, FAILED, PENDING
 
 pytestmark = pytest.mark.parametrize("empty", ["sqlite"], indirect=True)
 
@@ -59,6 +60,81 @@ def test_a_pending_refund_ends_as_the_signal_says(h, store, service, status, end
     assert run.wait().status == ending
     assert restocked(store) == list(store.ledger()) == [order] * (ending == "completed")
     assert store.unsettled() == []
+
+
+def test_a_failure_that_does_not_name_the_refund_leaves_it_pending(h, store, service):
+    order, run = arrived(h, store, service, PENDING)
+    h.signal("refund.settled", {"status": "failed"}, key=order)
+    assert (run.wait().status, restocked(store), len(store.unsettled())) == ("waiting", [order], 1)
+
+
+def left_unknown(h, store, service):
+    order = store.order(age=25)
+    service.script[order] = [DROP] * 8
+    run = h.start("refund", order)
+    h.skip(600)
+    assert run.result()["outcome"] == "unknown"
+    return order
+
+
+def test_a_return_that_is_denied_says_that_an_earlier_payment_is_open(h, store, service):
+    order = left_unknown(h, store, service)
+    late = h.start("product_return", order)
+    h.skip(timedelta(days=14))
+    store.chargeback(order)
+    assert [run.result()["outcome"] for run in (late, h.start("product_return", order))] == ["unknown"] * 2
+
+
+def test_goods_stay_restocked_while_an_earlier_payment_is_open_and_its_signal_settles_it(h, store, service):
+    order = left_unknown(h, store, service)
+    run = h.start("product_return", order)
+    run.wait()
+    store.chargeback(order)
+    h.signal("parcel.arrived", {}, key=order)
+    assert ([wait.name for wait in run.wait().signals], restocked(store)) == (["refund.settled"], [order])
+    h.signal("refund.settled", {"status": "failed"}, key=order)
+    assert run.wait().status == "waiting"
+    h.signal("refund.settled", {"status": "succeeded"}, key=order)
+    assert (run.result()["outcome"], list(store.ledger())) == ("refunded", [order])
+
+
+def test_an_unknown_refund_is_asked_about_while_its_key_is_remembered(h, store, service):
+    order, run = arrived(h, store, service, *[503] * 8)
+    h.skip(600)
+    assert (run.wait().status, service.paid) == ("waiting", {})
+    h.skip(3600)
+    assert (run.result()["outcome"], list(service.paid)) == ("refunded", [order])
+
+
+def test_a_payment_that_never_began_fails_the_return_at_once_with_its_cause(h, store, service):
+    def broken(node_input):
+        raise RuntimeError("over the budget")
+
+    h.replace("pay", broken)
+    info = arrived(h, store, service)[1].wait()
+    assert (info.status, restocked(store)) == ("failed", []) and "over the budget" in info.error
+
+
+def test_a_batch_follows_a_pending_refund_that_it_finds_behind_a_denial(h, store, service):
+    order = store.order()
+    service.script[order] = [PENDING]
+    settle(open_case(order), "a run that was cancelled")
+    store.chargeback(order)
+    assert h.start("refund_batch", [order]).result()["items"][0]["outcome"] == "pending"
+    h.signal("refund.settled", {"status": "succeeded"}, key=order)
+    h.skip()
+    assert list(store.ledger()) == [order]
+
+
+def test_a_pending_reimbursement_is_not_booked_until_it_is_paid(h, store, service):
+    service.script["claim 1"] = [PENDING]
+    h.will_answer("yes")
+    run = h.start("Reimbursement", 1)
+    h.skip(600)
+    assert (run.wait().status, store.sql("select * from reimbursements")) == ("failed", [])
+    service.finish("claim 1", "succeeded")
+    run.retry()
+    assert run.result()["outcome"] == "paid"
 
 
 @pytest.mark.parametrize("flow", ["refund", "refund_batch"])

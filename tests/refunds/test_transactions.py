@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import event
 from sqlalchemy.exc import IntegrityError
 
-from flows.refunds import database, ledger, rounds
+from flows.refunds import database, ledger, transactions
 from tests.refunds.shops import TABLES, outcomes
 from tests.support.cluster import until
 
@@ -17,8 +17,8 @@ pytestmark = pytest.mark.usefixtures("service")
 
 
 def together(function, arguments):
-    """Keeps the rounds' thread busy until every call has arrived, and gives their futures."""
-    arrivals, thread = rounds._of_process(rounds.os.getpid())
+    """Keeps the transactions' thread busy until every call has arrived, and gives their futures."""
+    arrivals, thread = transactions._of_process(transactions.os.getpid())
     thread.submit((gate := threading.Event()).wait)
     with ThreadPoolExecutor(len(arguments)) as threads:
         try:
