@@ -22,6 +22,7 @@ from orchestrator.store.access import person
 from orchestrator.store.connection import Store
 from orchestrator.store.protocol import commands
 from orchestrator.store.protocol.limiting import PRIORITIES
+from orchestrator.store.protocol.records import RunRecord
 from orchestrator.store.protocol.statuses import ENDED
 from orchestrator.values.codec import fingerprint, pack
 from orchestrator.values.digest import digest, dumps
@@ -50,10 +51,9 @@ def start(
     firing: commands.Firing | None = None,
     priority: str = "normal",
     via: str | None = None,
-    starter: str | None = None,
-    setter: str | None = None,
+    barred: Iterable[str | None] = (),
 ) -> bool:
-    """False if the same run was there already. `exclude_starter` bars `starter`, by default `by`, and `setter`."""
+    """False if the same run was there already. `exclude_starter` bars `by`, and the people in `barred`."""
     if not isinstance(priority, str) or priority not in PRIORITIES:
         raise WorkflowDataError(f"priority must be high, normal or low, not {priority!r:.60}.")
     for value, what in (
@@ -78,13 +78,14 @@ def start(
         )
     key, spec = queries.run_key(run_id), dumps({"node": {"flow": flow}})
     session = f"s{digest(session_id)}" if session_id else f"r{key}"
+    starter, *others = list(dict.fromkeys(filter(None, map(person, [*barred, by or user_id])))) or [""]
     reply = store.call(commands.Start(
         key=key, id=run_id, flow=flow, nonce=uuid.uuid4().hex, digest=fingerprint(input), input=commands.FIRST_BLOB,
         spec=spec, spec_id=digest(spec), state=writes or None, session=session, session_id=session_id, user_id=user_id,
         user=queries.user_scope(flow, user_id) if user_id else session, by=by or user_id,
-        starter=person(starter or by or user_id), via=via, labels=checked_labels(labels) or None,
+        starter=starter or None, via=via, labels=checked_labels(labels) or None,
         at=None if at is None else instant(at, "at"), firing=firing,
-        priority=None if priority == "normal" else priority, setter=person(setter),
+        priority=None if priority == "normal" else priority, other_starters=others or None,
     ), [packed.text])[0]  # fmt: skip
     match reply.get("refused"):
         case "taken":
@@ -107,6 +108,11 @@ def start(
         case "problem":
             raise ConflictError(f"{reply['detail']}, and restart the workers.")
     return bool(reply["created"])
+
+
+def starters(run: RunRecord) -> list[str]:
+    """Whom `exclude_starter` bars. A run that follows from this one bars them too."""
+    return [run["starter"], *run.get("other_starters", ())] if "starter" in run else []
 
 
 def unknown_flow(flow: str, known: list[str]) -> NotFoundError:
@@ -187,7 +193,7 @@ def barred(store: Store, requests: Iterable[Request], by: str) -> dict[str, str]
     places = [(request.id.partition("-")[0], f"p{_linked(request.separate, by)}") for request in ruled]
     reasons, taken = {}, set()
     for request, place, (run, held) in zip(ruled, places, queries.with_runs(store, places), strict=True):
-        if request.exclude_starter and person(by) in (run.get("starter", ""), run.get("setter", "")):
+        if request.exclude_starter and person(by) in starters(run):
             reasons[request.id] = "You started this run, so somebody else has to answer."
         elif request.separate and held:
             reasons[request.id] = "You have answered a linked request, so somebody else has to answer this one."

@@ -56,11 +56,9 @@ def retry_failed_items(store: Store, settings: Settings, run_id: str, by: str | 
     labels = run.get("labels") or {}
     labels = labels | {"retry_of": run_id} if len(labels) < MOST_LABELS else labels
     again = successor_id(run_id, run["nonce"])
-    # Whoever chose the rows stays barred from approving them, as after `retry`.
     actions.start(
         store, settings, run["flow"], pack_list(rows[place] for place in places), again, None, run.get("session_id"),
-        run.get("user_id"), by, labels, priority=run.get("priority", "normal"), starter=run.get("starter"),
-        setter=run.get("setter"),
+        run.get("user_id"), by, labels, priority=run.get("priority", "normal"), barred=actions.starters(run),
     )  # fmt: skip
     return again
 

@@ -77,7 +77,7 @@ def trigger(store: Store, settings: Settings, name: str, run_id: str, by: str | 
         firing: commands.Firing = {"name": name, "revision": record["revision"]}
         with contextlib.suppress(actions.ScheduleChangedError):
             actions.start(
-                store, settings, record["flow"], Packed(input), run_id, by=by, firing=firing, setter=record.get("by")
+                store, settings, record["flow"], Packed(input), run_id, by=by, firing=firing, barred=[record.get("by")]
             )
             return
 

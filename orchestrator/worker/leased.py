@@ -57,7 +57,7 @@ class LeaseHost:
     def start_run(self, order: dict[str, Any]) -> None:
         if isinstance(self.reader, Holder):
             run = json.loads(self.reader.field(self.lease.key, "run") or "{}")
-            people = {name: run.get(name) for name in ("by", "starter", "setter")}
+            people = {"by": run.get("by"), "barred": actions.starters(run)}
             patiently(lambda: actions.start(self.reader.store, self._settings, **order, **people))
 
     def begin_step(self, input: str | None) -> None:

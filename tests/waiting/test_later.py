@@ -147,7 +147,7 @@ def test_a_trigger_does_not_free_whoever_set_the_schedule_to_approve(h, handed_o
 
 def test_a_run_from_a_flow_bars_whoever_chose_the_rows_that_another_retried(h):
     deployment = h._deployment_
-    actions.start(deployment.store, deployment.settings, "starter", {"flow": "asking"}, "r", by="olga", starter="sam")
+    actions.start(deployment.store, deployment.settings, "starter", {"flow": "asking"}, "r", by="olga", barred=["sam"])
     (request,) = h.run(h.run("r").result()).wait().requests
     with pytest.raises(NotAllowedError, match="started this run"):
         h.answer(request.id, "yes", by="sam")

@@ -57,13 +57,15 @@ def test_only_the_failed_items_are_started_again_and_only_once(site):
     assert "Try 2 failed" not in site.browser().get(f"/runs/{run.id}").text and len(list(site.harness.runs())) == 2
 
 
-def test_whoever_chose_the_rows_still_may_not_approve_them(site):
+def test_whoever_chose_the_rows_or_tried_them_again_may_not_approve_them(site):
     site.harness.replace("pay_bill", {"number": "B-001", "result": "bounced"})
     run = site.harness.start("bills", bills(["ask"]), by="sam")
     site.harness.answer(run.wait().requests[0], {"approve": True}, by="ana")
     run.result()
-    with pytest.raises(NotAllowedError):
-        site.harness.answer(run.retry_items(by="olga").wait().requests[0], {"approve": True}, by="sam")
+    (request,) = run.retry_items(by="olga").wait().requests
+    for person in ("sam", "olga"):
+        with pytest.raises(NotAllowedError):
+            site.harness.answer(request, {"approve": True}, by=person)
 
 
 def test_a_batch_that_declares_nothing_and_wholly_failed_is_not_green(site):

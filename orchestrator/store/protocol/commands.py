@@ -56,7 +56,7 @@ class Start(Command[Reply]):
     by: str | None
     via: str | None  # The service that acts for `by`.
     starter: str | None
-    setter: str | None = None
+    other_starters: list[str] | None = None
     at: int | None = None
     firing: Firing | None = None
     labels: dict[str, str] | None

@@ -23,7 +23,7 @@ class RunRecord(TypedDict, total=False):
     user_id: str
     by: str
     starter: str  # Whom `exclude_starter` bars, in the form in which names are compared. Mostly it is `by`.
-    setter: str  # It also bars whoever set the schedule that the starter triggered.
+    other_starters: list[str]  # It bars these too, as when one sets a schedule and another triggers it.
     unstuck: bool  # The arrival of code has retried it, and nobody has since.
     shed: bool  # Its large values were dropped.
     seeded: bool  # It was started with state.

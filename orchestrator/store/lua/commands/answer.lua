@@ -15,7 +15,11 @@ if q.deadline and now >= q.deadline then
 end
 if q.order ~= args.order then return refuse('changed') end
 if (q.separate or q.exclude_starter) and not args.who then return refuse('anonymous') end
-if q.exclude_starter and (args.who == run.starter or args.who == run.setter) then return refuse('starter') end
+if q.exclude_starter then
+  for _, starter in ipairs({run.starter, unpack(run.other_starters or {})}) do
+    if args.who == starter then return refuse('starter') end
+  end
+end
 if q.separate then
   if call('HSETNX', run.hash, 'p' .. args.person, q.id) == 0 then return refuse('separate') end
   q.person = 'p' .. args.person

@@ -29,7 +29,7 @@ if not config.format then call('HSET', K.config, 'format', P.FORMAT) end
 local run = adopt_run(args.key, {
   id = args.id, flow = args.flow, nonce = args.nonce, digest = args.digest, created = now, order = call('INCR', K.sequence),
   session = args.session, user = args.user, by = args.by, starter = args.starter, total = 1, sent = {}, backlog = {},
-  priority = args.priority, setter = args.setter,
+  priority = args.priority, other_starters = args.other_starters,
   session_id = args.session_id, user_id = args.user_id, seeded = args.state and true,
 })
 index_run(run, 'ZADD', '')
