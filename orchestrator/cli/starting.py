@@ -1,5 +1,6 @@
 """`run` and `start`."""
 
+import contextlib
 import dataclasses
 import datetime as dt
 import functools
@@ -222,10 +223,14 @@ class _Order:
         return connection.views.summary(started.id)
 
     def _at(self) -> dt.datetime | None:
-        try:
-            return None if self.at is None else dt.datetime.fromisoformat(self.at).astimezone()
-        except (ValueError, OverflowError):
-            raise WorkflowDataError(f"--at takes a time such as 2030-01-31T09:00Z, not {self.at!r:.60}.") from None
+        if self.at is None:
+            return None
+        with contextlib.suppress(ValueError):
+            if (moment := dt.datetime.fromisoformat(self.at)).tzinfo:
+                return moment
+        raise WorkflowDataError(
+            f"--at takes a time with its zone, as in 2030-01-31T09:00Z or 2030-01-31T09:00+01:00, not {self.at!r:.60}."
+        )
 
     def _state(self) -> Any:
         return None if self.state is None else inputs.parse(self.state, "--state")

@@ -44,6 +44,7 @@ def test_a_schedule_and_a_later_start(c):
     assert re.search(r"s +noted +every 1.0 s +paused +s@", c.cli("schedules").stdout)
     later = json.loads(c.cli("start", "noted", "--at", "2100-01-31T09:00+01:00", "--json").stdout)
     assert later["starts_at"] == "2100-01-31T08:00:00Z"
+    assert "with its zone" in c.cli("start", "noted", "--at", "2100-01-31T09:00").stderr
 
 
 def test_celerys_own_client_delays_a_start_and_sends_a_signal(c):
