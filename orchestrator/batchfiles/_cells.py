@@ -10,8 +10,9 @@ from typing import Any
 
 from orchestrator.batchfiles._json import parse_json, plain
 from orchestrator.batchfiles._notation import CellError, Dates, Numbers
-from orchestrator.batchfiles._shape import Column, Schema
+from orchestrator.batchfiles._shape import Column
 from orchestrator.errors import WorkflowDataError
+from orchestrator.values.references import Schema
 
 OMIT = object()
 _BOOLEANS = dict.fromkeys(("true", "t", "yes", "y", "1", "on", "wahr", "ja", "vrai", "oui"), True) | dict.fromkeys(

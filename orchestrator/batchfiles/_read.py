@@ -11,10 +11,11 @@ from orchestrator.batchfiles._file import BatchFile
 from orchestrator.batchfiles._json import is_lines, parse_json, parse_lines, plain
 from orchestrator.batchfiles._limits import MAX_BYTES, check_lines, check_size
 from orchestrator.batchfiles._rows import convert_records
-from orchestrator.batchfiles._shape import Schema, Shape, shape_of, takes_text
+from orchestrator.batchfiles._shape import Shape, shape_of
 from orchestrator.batchfiles._text import decoded, unfenced
 from orchestrator.errors import LimitError, WorkflowDataError
 from orchestrator.values import strict_json
+from orchestrator.values.references import Schema, takes_text
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,10 @@ import re
 import unicodedata
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Literal
 
-Schema = dict[str, Any]
+from orchestrator.values.references import Schema, options_of
+
 Kind = Literal["text", "integer", "float", "decimal", "boolean", "date", "date-time", "nested", "any"]
 
 
@@ -59,14 +60,10 @@ def field_name(heading: str) -> str:
     return re.sub(r"\W+", "_", words).strip("_").lower() or heading
 
 
-def takes_text(schema: Schema | None) -> bool:
-    return schema is not None and any(option.get("type") == "string" for option in _options(schema, schema))
-
-
 def shape_of(schema: Schema | None) -> Shape | None:
     """None if the flow takes no list."""
     root = schema or {}
-    options = _options(root, root)
+    options = options_of(root, root)
     for option in options:
         if option.get("type") in ("array", None):
             return _list_shape(option, root)
@@ -74,7 +71,7 @@ def shape_of(schema: Schema | None) -> Shape | None:
         lists = {
             name: inner
             for name, value in option.get("properties", {}).items()
-            for inner in _options(value, root)
+            for inner in options_of(value, root)
             if inner.get("type") == "array"
         }
         candidates = option.get("required") or list(lists)
@@ -84,7 +81,7 @@ def shape_of(schema: Schema | None) -> Shape | None:
 
 
 def _list_shape(array: Schema, root: Schema, wrapper: str | None = None) -> Shape:
-    items = _options(array.get("items", {}), root)
+    items = options_of(array.get("items", {}), root)
     rows = [item for item in items if item.get("type") == "object"]
     bare = [item for item in items if item.get("type") in ("string", "integer", "number", "boolean")]
     value = _column("value", {"anyOf": bare}, root, required=True) if bare else None
@@ -101,7 +98,7 @@ def _list_shape(array: Schema, root: Schema, wrapper: str | None = None) -> Shap
 
 
 def _column(name: str, schema: Schema | bool, root: Schema, required: bool) -> Column:
-    every = _options(schema, root)
+    every = options_of(schema, root)
     options = tuple(option for option in every if option.get("type") != "null")
     return Column(name, _kind(options), required, nullable=len(options) < len(every), options=options)
 
@@ -120,20 +117,3 @@ def _kind(options: tuple[Schema, ...]) -> Kind:
     if types and types <= {"integer", "number"}:
         return "float"
     return "nested" if types and types <= {"array", "object"} else "any"
-
-
-def _options(schema: Schema | bool, root: Schema, seen: tuple[str, ...] = ()) -> list[Schema]:
-    """The alternatives that a schema allows, each with references followed and at most one type."""
-    if isinstance(schema, bool):
-        return [{}]
-    rest = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf", "oneOf")}
-    if reference := schema.get("$ref"):
-        if reference in seen:
-            return []
-        target = root.get("$defs", {}).get(reference.removeprefix("#/$defs/"), {})
-        return [option | rest for option in _options(target, root, (*seen, reference))]
-    if branches := schema.get("anyOf") or schema.get("oneOf"):
-        return [rest | option for branch in branches for option in _options(branch, root, seen)]
-    if isinstance(schema.get("type"), list):
-        return [schema | {"type": name} for name in schema["type"]]
-    return [schema]

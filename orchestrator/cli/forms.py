@@ -4,12 +4,10 @@ import getpass
 import json
 import math
 from contextlib import suppress
-from typing import Any
 
 from orchestrator.cli.terminal import brief, one_line, remark
 from orchestrator.values import strict_json
-
-Schema = dict[str, Any]
+from orchestrator.values.references import Schema, resolved
 
 _YES_NO = {"y": True, "yes": True, "true": True, "n": False, "no": False, "false": False}
 _FORMATTED = {"date": "2030-01-31", "date-time": "2030-01-31T12:00:00Z", "email": "name@example.com"}
@@ -22,8 +20,8 @@ class Skipped(Exception):
 def fill(schema: Schema | None) -> object:
     """Ask for a value, field by field. Checking it is left to the client. Raises Skipped, or EOFError at Ctrl-D."""
     root = schema or {}
-    whole = _resolved(root, root)
-    fields = {name: _resolved(root, field) for name, field in whole.get("properties", {}).items()}
+    whole = resolved(root, root)[0]
+    fields = {name: resolved(root, field)[0] for name, field in whole.get("properties", {}).items()}
     if not fields:
         return _value(whole, _line("answer", whole, required=True))
     required = whole.get("required", [])
@@ -46,7 +44,7 @@ def name(default: str | None) -> str:
 def example(schema: Schema | None, root: Schema | None = None, depth: int = 0) -> object:
     """A value of the schema's shape, with the required fields only."""
     root = root or schema or {}
-    schema = _resolved(root, schema or {})
+    schema = resolved(root, schema or {})[0]
     if "enum" in schema or "const" in schema:
         return schema.get("const", next(iter(schema.get("enum", ())), None))
     if "properties" in schema and depth < 5:
@@ -76,17 +74,6 @@ def _example_number(schema: Schema, whole: bool) -> float:
     if high - low <= 1 and not whole:
         return (low + high) / 2
     return low + 1 if math.isfinite(low) else high - 1
-
-
-def _resolved(root: Schema, schema: object) -> Schema:
-    """With its reference followed, and `X | None` read as `X`."""
-    if not isinstance(schema, dict):
-        return {}
-    forms = [form for form in schema.get("anyOf", ()) if form != {"type": "null"}]
-    if len(forms) == 1 and isinstance(forms[0], dict):
-        schema = forms[0] | schema
-    target: Schema = root.get("$defs", {}).get(schema.get("$ref", "").removeprefix("#/$defs/"), {})
-    return target | schema
 
 
 def _kind(schema: Schema) -> str:

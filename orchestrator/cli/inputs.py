@@ -9,8 +9,8 @@ from typing import Any, BinaryIO
 from orchestrator.cli.terminal import remark
 from orchestrator.errors import InvalidAnswerError, LimitError, WorkflowDataError
 from orchestrator.values import strict_json
+from orchestrator.values.references import Schema, options_of, takes_text
 
-Schema = dict[str, Any]
 STDIN = "-"
 _FILE_ENDINGS = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".xlsx", ".xls")
 
@@ -55,18 +55,11 @@ def standard_input() -> BinaryIO:
     return sys.stdin.buffer if sys.stdin else io.BytesIO()
 
 
-def takes_text(schema: Schema | None) -> bool:
-    return any(form.get("type") == "string" for form in _forms(schema or {}))
-
-
 def needs_input(schema: Schema | None) -> bool:
     """Only lists and models are sure to: a parameter of a simple type often has a default, which no schema shows."""
-    return schema is not None and all(form.get("type") == "array" or form.get("required") for form in _forms(schema))
-
-
-def _forms(schema: Schema) -> list[Schema]:
-    named = schema.get("$defs", {})
-    return [named.get(form.get("$ref", "").removeprefix("#/$defs/"), form) for form in schema.get("anyOf", [schema])]
+    return schema is not None and all(
+        form.get("type") == "array" or form.get("required") for form in options_of(schema, schema)
+    )
 
 
 def from_argument(text: str, flow: str, schema: Schema | None) -> Any:
@@ -85,7 +78,9 @@ def from_argument(text: str, flow: str, schema: Schema | None) -> Any:
 
 def _value(text: str, flow: str, schema: Schema | None) -> Any:
     value = parse(text, "The input", or_text=takes_text(schema))
-    only_text = schema is not None and all(form.get("type") in ("string", "null") for form in _forms(schema))
+    only_text = schema is not None and all(
+        form.get("type") in ("string", "null") for form in options_of(schema, schema)
+    )
     if only_text and isinstance(value, int | float):
         value = text.strip()  # An id such as 1042 or 1.10, as it was typed.
     check(value, flow, schema)

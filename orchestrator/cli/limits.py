@@ -1,4 +1,4 @@
-"""`limits` and its subcommands, and `pause` and `resume` for a run."""
+"""`limits` and its subcommands."""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from orchestrator.cli import hints
 from orchestrator.cli.code import load_catalog
 from orchestrator.cli.connection import Connection, connect
-from orchestrator.cli.options import AsJson, By, RunId, login_name
+from orchestrator.cli.options import AsJson, By, login_name
 from orchestrator.cli.terminal import command, print_json, print_table, remark, say
 from orchestrator.errors import OrchestratorError
 
@@ -20,8 +19,6 @@ Name = Annotated[str, typer.Argument(metavar="LIMIT", help="The limit's name.", 
 
 
 def register(app: typer.Typer) -> None:
-    app.command("pause")(pause_run)
-    app.command("resume")(resume_run)
     group = typer.Typer()
     group.callback(invoke_without_command=True)(limits)
     for name, action in (("set", set_limit), ("pause", pause), ("resume", resume), ("reset", reset)):
@@ -112,24 +109,3 @@ def _report(connection: Connection, name: str, as_json: bool) -> None:
         _print(found)
     else:
         say(f"No worker declares the limit {name}, and nothing is set for it.")
-
-
-def pause_run(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
-    """Let no node of a run begin, until it is resumed. Those that are running finish."""
-    with connect() as connection:
-        connection.client.run(run_id).pause(by=by or login_name())
-        if as_json:
-            return print_json(connection.views.info(run_id).model_dump(mode="json"))
-        say(hints.paused(run_id))
-
-
-def resume_run(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
-    """Let a paused run go on."""
-    with connect() as connection:
-        connection.client.run(run_id).resume(by=by or login_name())
-        info = connection.views.info(run_id)
-        if as_json:
-            print_json(info.model_dump(mode="json"))
-        else:
-            say(f"The run {run_id} is {info.status}.")
-        hints.note_if_idle(connection, info)

@@ -13,7 +13,6 @@ from orchestrator.cli.filters import confirm
 from orchestrator.cli.options import TABLE_ROWS, AsJson, By, RunId, login_name
 from orchestrator.cli.terminal import (
     brief,
-    duration,
     moment,
     one_line,
     print_json,
@@ -23,6 +22,7 @@ from orchestrator.cli.terminal import (
     status_style,
 )
 from orchestrator.errors import ConflictError
+from orchestrator.values.durations import duration
 
 if TYPE_CHECKING:
     from orchestrator.client.models import Decision, FoundExecution, Listing, Story

@@ -10,7 +10,6 @@ from orchestrator.cli.connection import Connection
 from orchestrator.cli.terminal import (
     brief,
     command,
-    duration,
     one_line,
     print_json,
     print_table,
@@ -20,6 +19,7 @@ from orchestrator.cli.terminal import (
 )
 from orchestrator.client.batches import Batches
 from orchestrator.client.models import RunInfo
+from orchestrator.values.durations import duration
 
 ROWS = 20
 _COLUMNS = 6

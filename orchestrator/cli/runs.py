@@ -1,4 +1,4 @@
-"""The commands on runs that exist: `list`, `show`, `cancel`, `retry` and `export`."""
+"""The commands on runs that exist: `list`, `show`, `cancel`, `retry`, `pause`, `resume` and `export`."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -13,7 +13,6 @@ from orchestrator.cli.options import AsJson, By, Limit, RunId, login_name
 from orchestrator.cli.records import first
 from orchestrator.cli.terminal import (
     brief,
-    duration,
     moment,
     one_line,
     print_json,
@@ -25,6 +24,7 @@ from orchestrator.cli.terminal import (
     status_style,
 )
 from orchestrator.errors import ConflictError
+from orchestrator.values.durations import duration
 
 if TYPE_CHECKING:
     from orchestrator.client.bulk import Change
@@ -59,6 +59,8 @@ def register(app: typer.Typer) -> None:
     app.command("list")(list_runs)
     for command in (show, cancel, retry, export):
         app.command()(command)
+    app.command("pause")(pause_run)
+    app.command("resume")(resume_run)
 
 
 def list_runs(
@@ -262,3 +264,24 @@ def export(
     print_text(
         batchfiles.export(batch.rows(batch.items) if batch else info.output, "json" if wants_json else "csv"), output
     )
+
+
+def pause_run(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+    """Let no node of a run begin, until it is resumed. Those that are running finish."""
+    with connect() as connection:
+        connection.client.run(run_id).pause(by=by or login_name())
+        if as_json:
+            return print_json(connection.views.info(run_id).model_dump(mode="json"))
+        say(hints.paused(run_id))
+
+
+def resume_run(run_id: RunId, by: By = None, as_json: AsJson = False) -> None:
+    """Let a paused run go on."""
+    with connect() as connection:
+        connection.client.run(run_id).resume(by=by or login_name())
+        info = connection.views.info(run_id)
+        if as_json:
+            print_json(info.model_dump(mode="json"))
+        else:
+            say(f"The run {run_id} is {info.status}.")
+        hints.note_if_idle(connection, info)

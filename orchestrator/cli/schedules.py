@@ -8,8 +8,9 @@ import typer
 from orchestrator.cli import hints, inputs
 from orchestrator.cli.connection import Connection, connect
 from orchestrator.cli.options import AsJson, By, FlowName, login_name
-from orchestrator.cli.terminal import duration, moment, print_json, print_table, print_text, remark, say
+from orchestrator.cli.terminal import moment, print_json, print_table, print_text, remark, say
 from orchestrator.errors import WorkflowDataError
+from orchestrator.values.durations import duration
 
 if TYPE_CHECKING:
     from orchestrator.client.models import Schedule

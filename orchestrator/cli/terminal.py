@@ -116,13 +116,6 @@ def moment(time: datetime | float) -> str:
     )
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        if seconds >= size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{max(seconds, 0) * 1000:.0f} ms"
-
-
 def command(*arguments: str) -> str:
     """A command line that works as printed, also where this program's environment is not on PATH."""
     program = Path(sys.argv[0])

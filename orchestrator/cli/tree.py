@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from orchestrator.cli import hints
-from orchestrator.cli.terminal import brief, duration, one_line, say, say_parts, status_style
+from orchestrator.cli.terminal import brief, one_line, say, say_parts, status_style
 from orchestrator.client.models import ExecutionInfo
 from orchestrator.client.views import Views
 from orchestrator.store import queries
 from orchestrator.store.protocol.statuses import ENDED
+from orchestrator.values.durations import duration
 
 _PAGE = 1000
 _NODES_PER_LIMIT = 10

@@ -1,4 +1,4 @@
-"""Lengths and points of time that users give, as the milliseconds that the store counts in."""
+"""Lengths and points of time as users give and read them. The store counts in milliseconds."""
 
 import datetime as dt
 from typing import Any
@@ -24,3 +24,11 @@ def instant(moment: Any, what: str) -> int:
             f"datetime(2030, 1, 31, 9, tzinfo=UTC), not {moment!r:.80}."
         )
     return -((dt.datetime.fromtimestamp(0, dt.UTC) - moment) // dt.timedelta(milliseconds=1))
+
+
+def duration(seconds: float) -> str:
+    """For people to read."""
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
+        if seconds >= size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{max(seconds, 0) * 1000:.0f} ms"

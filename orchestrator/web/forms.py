@@ -8,12 +8,12 @@ from typing import Any, Literal
 from starlette.datastructures import FormData
 
 from orchestrator.errors import InvalidAnswerError, WorkflowDataError
+from orchestrator.values.references import Schema, resolved
 from orchestrator.values.schema import conform
 from orchestrator.values.sensitive import MASK
 from orchestrator.web.parameters import parse_json
 from orchestrator.web.rendering import label
 
-Schema = dict[str, Any]
 Kind = Literal["choice", "choices", "number", "text", "paragraph", "date", "json"]
 
 _DEEPEST = 3
@@ -161,26 +161,8 @@ def _value(field: Field, texts: list[str]) -> Any:
         raise WorkflowDataError("must be valid JSON") from None
 
 
-def _resolved(root: Schema, schema: object) -> tuple[Schema, bool]:
-    """With `X | None` read as `X` and its reference followed; and whether it may be null."""
-    if not isinstance(schema, dict):
-        return {}, False
-    forms, kinds = schema.get("anyOf", []), schema.get("type")
-    others = [form for form in forms if form != {"type": "null"}]
-    nullable = len(others) < len(forms)
-    if len(others) == 1 and isinstance(others[0], dict):
-        schema = others[0] | {key: rule for key, rule in schema.items() if key != "anyOf"}
-    elif isinstance(kinds, list) and len(kinds) == 2 and "null" in kinds:
-        schema, nullable = schema | {"type": next(kind for kind in kinds if kind != "null")}, True
-    section, _, name = schema.get("$ref", "").removeprefix("#/").partition("/")
-    target = root.get(section, {}).get(name) if section in ("$defs", "definitions") else None
-    if isinstance(target, dict):
-        schema = {key: rule for key, rule in target.items() if key not in ("title", "description")} | schema
-    return schema, nullable
-
-
 def _fields(root: Schema, given: object, path: tuple[str, ...], required: bool, secret: bool) -> Iterator[Field]:
-    schema, nullable = _resolved(root, given)
+    schema, nullable = resolved(root, given)
     secret = secret or schema.get("sensitive") is True or schema.get("format") == "password"
     if schema.get("properties") and (not path or (required and not nullable and len(path) < _DEEPEST)):
         for name, inner in schema["properties"].items():
@@ -223,7 +205,7 @@ def _kind(root: Schema, schema: Schema, path: tuple[str, ...]) -> tuple[Kind, di
     kind = schema.get("type")
     if options := _options(schema):
         return "choice", options
-    if kind == "array" and "enum" in (item := _resolved(root, schema.get("items"))[0]):
+    if kind == "array" and "enum" in (item := resolved(root, schema.get("items"))[0]):
         return "choices", _options(item)
     if kind in ("integer", "number"):
         return "number", {}

@@ -1,7 +1,6 @@
 """Templates. The style and the script are part of each page, so nothing needs serving to those not signed in."""
 
 import base64
-import datetime as dt
 import hashlib
 import json
 from importlib import resources
@@ -14,6 +13,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse
 
 from orchestrator.values.display import UNDECLARED, Display, fields_of
+from orchestrator.values.durations import duration
 
 
 def _assets(*names: str) -> str:
@@ -60,14 +60,6 @@ def label(name: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def _duration(span: dt.timedelta) -> str:
-    seconds = max(span.total_seconds(), 0)
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60), ("s", 1)):
-        if seconds >= size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds * 1000:.0f} ms"
-
-
 def _columns(rows: list[Any]) -> list[str]:
     """The keys of a list that reads best as a table; otherwise none."""
     return list(dict.fromkeys(key for row in rows for key in row)) if all(isinstance(r, dict) for r in rows) else []
@@ -109,8 +101,8 @@ _templates = jinja2.Environment(
 _templates.globals.update(url=url, undeclared=UNDECLARED, style=Markup(_STYLE), script=Markup(_SCRIPT))
 _templates.filters.update(
     label=label,
-    duration=_duration,
-    seconds=lambda seconds: _duration(dt.timedelta(seconds=seconds)),
+    duration=lambda span: duration(span.total_seconds()),
+    seconds=duration,
     columns=_columns,
     with_money=with_money,
     as_declared=_as_declared,

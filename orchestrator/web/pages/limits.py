@@ -1,11 +1,11 @@
-"""The limits, and pausing a run."""
+"""The limits."""
 
 from fastapi import APIRouter, Request, Response
 
-from orchestrator.client import actions, limits
+from orchestrator.client import limits
 from orchestrator.errors import WorkflowDataError
 from orchestrator.web.pages.posting import Posted, see, text
-from orchestrator.web.parameters import Operator, Reader, RunId, Served
+from orchestrator.web.parameters import Operator, Reader, Served
 from orchestrator.web.rendering import render, url
 from orchestrator.web.routing import StrictRoute
 
@@ -40,15 +40,3 @@ def _number(field: str, typed: str) -> float | None:
         return float(typed) if typed else None
     except ValueError:
         raise WorkflowDataError(f"{field} must be a number such as 25 or 0.5, not {typed!r:.40}.") from None
-
-
-@router.post("/runs/{run_id}/pause")
-def pause(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    actions.pause(service.store, run_id, True, caller.name)
-    return see(url("runs", run_id))
-
-
-@router.post("/runs/{run_id}/resume")
-def resume(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
-    actions.pause(service.store, run_id, False, caller.name)
-    return see(url("runs", run_id))

@@ -166,3 +166,15 @@ def cancel(service: Served, caller: Operator, run_id: RunId, posted: Posted) -> 
 def retry(service: Served, caller: Operator, run_id: RunId, form: Posted) -> Response:
     actions.retry(service.store, run_id, caller.name, text(form, "nonce")[:64])
     return see(url("runs", run_id))
+
+
+@router.post("/runs/{run_id}/pause")
+def pause(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    actions.pause(service.store, run_id, True, caller.name)
+    return see(url("runs", run_id))
+
+
+@router.post("/runs/{run_id}/resume")
+def resume(service: Served, caller: Operator, run_id: RunId, _: Posted) -> Response:
+    actions.pause(service.store, run_id, False, caller.name)
+    return see(url("runs", run_id))
