@@ -61,6 +61,7 @@ def test_the_services_run_a_batch_while_a_worker_is_added_and_one_removed(tmp_pa
             PAYMENTS_URL=payments.url,
             PAYMENTS_TIMEOUT_SECONDS="200",
             WORKER_CONCURRENCY="2",
+            ORCHESTRATOR_IN_FLIGHT="1",
         ) as compose,
     ):
         assert not compose.healthy("redis")

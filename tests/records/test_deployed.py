@@ -192,7 +192,7 @@ def test_postgresql_is_killed_and_catches_up(c):
     try:
         assert c.client.start("same", 1, run_id="during").result(60) == 1
         c.skip(1001)
-        until(lambda: archiving.backlog(c.client._deployment_.store).cause)
+        until(lambda: (backlog := archiving.backlog(c.client._deployment_.store)).problem and backlog.served)
         assert float(re.search(r"^orchestrator_archive_lag_seconds (.*)", c.api.get("/metrics").text, re.M)[1]) > 1000
         assert re.search(r"problem +archive +The archive is [\d,]+ s behind", said(c, "doctor", code=1))
         listed = c.api.get("/api/runs").json()
