@@ -31,6 +31,10 @@ ROWS = {
 WITHOUT_CALLS = {"celery-canvas", "langgraph", "bare-celery", "one-in-flight"}
 
 
+def cell(seconds, base):
+    return "not run" if math.isnan(seconds) else f"{seconds:.3g} ({seconds / base:.2f})"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"of {', '.join(ROWS)}; default: all")
@@ -50,7 +54,7 @@ def main():
     print("|---" * (len(WORKLOADS) + 1) + "|")
     for row, found in times.items():
         medians = {workload: statistics.median(found[workload]) for workload in WORKLOADS}
-        print(f"| {row} |", " | ".join(f"{s:.3g} ({s / base[workload]:.2f})" for workload, s in medians.items()), "|")
+        print(f"| {row} |", " | ".join(cell(s, base[workload]) for workload, s in medians.items()), "|")
     print("Our range:", ", ".join(f"{min(found):.3g} to {max(found):.3g}" for found in times["orchestrator"].values()))
 
 
