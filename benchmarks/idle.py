@@ -79,15 +79,22 @@ async def measure(c, count):
             tasks.append(asyncio.create_task(play(c.port, subscriptions, sent, began)))
         await asyncio.sleep(0.005)
 
+    await asyncio.sleep(8)
+    found = await asyncio.to_thread(load, c.redis)
+    assert len(c.client.workers()) == count and not any(task.done() for task in tasks)
+    return found
+
+
+def load(redis):
+    """The share of a core that Redis takes over the next while, and the calls that it gets each second."""
+
     def reading():
-        info = c.redis.info()
+        info = redis.info()
         return info["used_cpu_sys"] + info["used_cpu_user"], info["total_reads_processed"], time.monotonic()
 
-    await asyncio.sleep(8)
     before = reading()
-    await asyncio.sleep(SECONDS)
+    time.sleep(SECONDS)
     cpu, calls, seconds = (after - first for after, first in zip(reading(), before, strict=True))
-    assert len(c.client.workers()) == count and not any(task.done() for task in tasks)
     return cpu / seconds, calls / seconds
 
 

@@ -10,8 +10,8 @@ from tests.support.cluster import Cluster, until
 
 
 @contextlib.contextmanager
-def cluster(**options):
-    with Cluster(["benchmarks.workloads", "benchmarks.limited"], **{"in_flight": 500} | options) as c:
+def cluster():
+    with Cluster(["benchmarks.workloads", "benchmarks.limited"], **ours.AS_IN_COMPOSE) as c:
         c.worker()
         ours.measure(c, "runs", 10)
         yield c

@@ -7,11 +7,12 @@ from benchmarks.peers.harness import ANSWER, expected
 from tests.support.cluster import Cluster
 
 PATIENCE = 1200
+AS_IN_COMPOSE = {"task_events": True, "in_flight": 500}
 
 
 @contextlib.contextmanager
 def warm_cluster(**options):
-    with Cluster(["benchmarks.workloads"], **{"task_events": True, "in_flight": 500} | options) as cluster:
+    with Cluster(["benchmarks.workloads"], **AS_IN_COMPOSE | options) as cluster:
         cluster.worker()
         measure(cluster, "runs", 10)
         yield cluster

@@ -6,7 +6,7 @@ import sys
 
 import psutil
 
-from benchmarks.ours import measure
+from benchmarks.ours import AS_IN_COMPOSE, measure
 from tests.support.cluster import Cluster, free_port
 from tests.support.servers import Server, eventually, use
 
@@ -27,7 +27,7 @@ def deployed(has_replica, replicas, shard=False):
     def server():
         return Server(cluster, *DURABLE, *(["cluster-enabled yes", f"cluster-port {free_port()}"] if shard else []))
 
-    with Cluster(["benchmarks.workloads"], replicas=replicas, namespace="shop") as cluster:
+    with Cluster(["benchmarks.workloads"], replicas=replicas, namespace="shop", **AS_IN_COMPOSE) as cluster:
         cluster.kill(cluster.server)
         primary = server()
         if shard:
