@@ -18,7 +18,8 @@ from orchestrator.worker.verdict import Verdict
 
 logger = logging.getLogger("orchestrator")
 
-_FLUSH_SECONDS = 0.2
+_FLUSH_SECONDS = 0.02
+"""A process that is killed takes this much of its events with it. Holding them longer saves no time."""
 _MOST_KEPT = 30_000
 _RUNS_AGAIN = ("apart", "hand_back")
 
