@@ -2,7 +2,6 @@
 
 import sys
 
-import celery
 import pytest
 
 from tests.integration.sending import result, sender
@@ -40,14 +39,14 @@ def test_a_worker(tmp_path, method):
 
 
 def test_a_teams_own_worker_that_spawns(tmp_path):
+    """Each new process imports the team's module, which installs the engine a second time."""
     with cluster(tmp_path, "spawn") as c:
         command = [sys.executable, "-m", "celery", "-A", "tests.integration.team_app", "worker", "-c", "1"]
-        worker = c.spawn("team", [*command, "--hostname", "team@test"], TEAM_BROKER=c.url)
-        if celery.VERSION[:2] < (5, 7):
-            assert worker.wait(60) == 1 and "need Celery 5.7" in c.log(worker)
-            return
+        worker = c.spawn("team", [*command, "--max-tasks-per-child=1", "--hostname", "team@test"], TEAM_BROKER=c.url)
         c.await_ready(worker)
         with sender(c.url, broker_transport_options={"global_keyprefix": "team:"}) as send:
             send.app.send_task("team.mail")
-        assert c.client.start("spawned").result(60) is True
+        for _ in range(4):
+            assert c.client.start("spawned").result(120) is True
+            assert "Traceback" not in c.log(worker)
         until(lambda: c.hits("tests.integration.team_app"))

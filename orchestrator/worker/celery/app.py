@@ -38,8 +38,6 @@ def install(app: Celery, shared: Shared, own_app: bool = False) -> None:
             pool.prepare_worker(sender)
             shared.open(sender.hostname)
             if spawning.spawns(sender):
-                if not own_app:
-                    spawning.check_hosted()
                 handovers.append(spawning.Handover(app, shared, functools.partial(_adopt, own_app=own_app)))
             refuse_newer_format(shared)
             if queues._consume_from is None:  # No -Q was given.
@@ -138,4 +136,6 @@ def _adopt(app: Celery, shared: Shared, own_app: bool) -> None:
     if own_app:
         _configure(app, shared)
         _tune()
+    # Here Celery gives a task to every app, so an `install` that ran on import may have left one that serves no worker.
+    app.tasks.pop(keys.EXECUTE_TASK, None)
     task.register(app, shared, own_app)

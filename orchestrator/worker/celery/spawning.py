@@ -12,10 +12,9 @@ from typing import Any
 
 import billiard
 from billiard.reduction import DupFd
-from celery import VERSION, Celery
+from celery import Celery
 from celery.concurrency import get_implementation
 
-from orchestrator.errors import OrchestratorError
 from orchestrator.worker.shared import Shared
 
 _START_SECONDS = 60
@@ -25,15 +24,6 @@ _LOGGERS = ("orchestrator", "celery.app.trace")
 def spawns(worker: Any) -> bool:
     forks = getattr(worker, "pool_start_method", "fork") == billiard.get_start_method() == "fork"
     return not forks and issubclass(get_implementation(worker.pool_cls), get_implementation("prefork"))
-
-
-def check_hosted() -> None:
-    """For a team's own app. With Celery 5.5 its spawned processes begin our tasks and never finish them."""
-    if tuple(VERSION[:2]) < (5, 7):
-        raise OrchestratorError(
-            "Flows in your own Celery app need Celery 5.7 where its pool is spawned, as on macOS. "
-            "Upgrade Celery, use --pool threads, or run them with `orchestrator worker`."
-        )
 
 
 class Handover:
