@@ -4,6 +4,7 @@ import pytest
 from pydantic import SecretStr
 from sqlalchemy import NullPool, create_engine
 
+from flows.refunds.nodes import PAYMENT_RETRY
 from flows.refunds.settings import settings
 from orchestrator.testing import Harness
 from tests.refunds.shops import Shop, deployment, start_workers
@@ -56,6 +57,13 @@ def stripe(service, monkeypatch):
     monkeypatch.setattr(settings, "stripe_api_base", service.stripe_base)
     monkeypatch.setattr(settings, "stripe_api_key", SecretStr("sk_test_local"))
     return service
+
+
+@pytest.fixture
+def late_retries(monkeypatch):
+    """For a test that acts between two attempts. The harness's clock also runs by itself."""
+    for name, value in {"initial_delay": 60, "jitter": 0}.items():
+        monkeypatch.setitem(vars(PAYMENT_RETRY), name, value)
 
 
 @pytest.fixture

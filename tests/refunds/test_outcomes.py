@@ -160,10 +160,10 @@ def test_reconcile_posts_no_forgotten_key_and_waits_for_people_only_if_told(h, s
 
 
 @sqlite_only
-def test_a_cancelled_payment_stays_unknown_and_reconcile_does_not_pay_it(h, store, service):
+def test_a_cancelled_payment_stays_unknown_and_reconcile_does_not_pay_it(h, store, service, late_retries):
     ids = scripted(store, service, [DROP], [503])
     run = h.start("refund_batch", ids)
-    h.skip()
+    h.skip(1)
     run.cancel()
     report = h.start("reconcile").result()
     assert outcomes(report) == ["unknown"] * 2 and "cancelled" in report["items"][0]["reason"]

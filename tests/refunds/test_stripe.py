@@ -123,10 +123,10 @@ def test_what_another_service_may_have_paid_is_not_sent_to_stripe(h, store, stri
     assert h.start("refund_batch", ids).wait().requests[0].message.startswith("Was the refund")
 
 
-def test_a_repeated_answer_does_not_hide_that_the_refund_has_failed_since(h, store, stripe):
+def test_a_repeated_answer_does_not_hide_that_the_refund_has_failed_since(h, store, stripe, late_retries):
     ids = charged(store, stripe, [DROP])
     run = h.start("refund_batch", ids)
-    h.skip()
+    h.skip(1)
     stripe.finish(ids[0], "failed")
     assert (outcomes(run.result()), store.ledger()) == (["failed"], {})
 
