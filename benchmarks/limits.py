@@ -1,20 +1,15 @@
 """What limits and fair shares give and cost: python -m benchmarks.limits [pace] [waiting] [cost] [share]"""
 
-import contextlib
 import statistics
 import sys
 import time
 
 from benchmarks import idle, limited, ours
-from tests.support.cluster import Cluster, until
+from tests.support.cluster import until
 
 
-@contextlib.contextmanager
 def cluster():
-    with Cluster(["benchmarks.workloads", "benchmarks.limited"], **ours.AS_IN_COMPOSE) as c:
-        c.worker()
-        ours.measure(c, "runs", 10)
-        yield c
+    return ours.warm_cluster("benchmarks.limited")
 
 
 def redis_seconds(c):

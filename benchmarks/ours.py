@@ -11,8 +11,8 @@ AS_IN_COMPOSE = {"task_events": True, "in_flight": 500}
 
 
 @contextlib.contextmanager
-def warm_cluster(**options):
-    with Cluster(["benchmarks.workloads"], **AS_IN_COMPOSE | options) as cluster:
+def warm_cluster(*flows, **options):
+    with Cluster(["benchmarks.workloads", *flows], **AS_IN_COMPOSE | options) as cluster:
         cluster.worker()
         measure(cluster, "runs", 10)
         yield cluster

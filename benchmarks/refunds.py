@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import psutil
 
+from benchmarks.ours import AS_IN_COMPOSE
 from benchmarks.scale import cpu_seconds, processes
 from orchestrator.store import archiving
 from tests.refunds.shops import Shop
@@ -34,7 +35,7 @@ def measure(orders, released, recorded=True):
     with (
         postgres_server("shop", "secret", "shop", fsync=True) as port,
         PaymentServer(seconds=SERVICE_SECONDS) as service,
-        Cluster(["flows.refund_batch"], task_events=True, **({} if released else {"in_flight": 500})) as cluster,
+        Cluster(["flows.refund_batch"], **({"task_events": True} if released else AS_IN_COMPOSE)) as cluster,
     ):
         shop = Shop(f"postgresql+psycopg://shop:secret@127.0.0.1:{port}/shop").create_tables()
         shop.sql("create index on orders (customer_id); create index on chargebacks (order_id)")
