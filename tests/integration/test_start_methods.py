@@ -47,6 +47,6 @@ def test_a_teams_own_worker_that_spawns(tmp_path):
         with sender(c.url, broker_transport_options={"global_keyprefix": "team:"}) as send:
             send.app.send_task("team.mail")
         for _ in range(4):
-            assert c.client.start("spawned").result(120) is True
+            assert c.client.start("spawned").result(60) is True
             assert "Traceback" not in c.log(worker)
         until(lambda: c.hits("tests.integration.team_app"))
